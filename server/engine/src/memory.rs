@@ -72,7 +72,7 @@ impl Memory {
         let drafts = self.scene(cluster, catalogue, now).diagnose();
         let revisions = self.ledger.reconcile(drafts, now);
         if self.collected().is_none() {
-            self.forget(catalogue, now);
+            self.forget(cluster, catalogue, now);
         }
         revisions
     }
@@ -90,21 +90,15 @@ impl Memory {
         }
     }
 
-    fn forget(&mut self, catalogue: &Catalogue, now: Timestamp) {
-        let Self { inventory, tracks, ledger, .. } = self;
-        let retired = ledger.retire(now);
+    fn forget(&mut self, cluster: &str, catalogue: &Catalogue, now: Timestamp) {
+        let retired = self.ledger.retire(now);
         if !retired.is_empty() {
             // What they have ruled out goes with them, or it would come up as an incident of its own.
-            let ruled_out: Vec<_> = tracks
-                .episodes(catalogue, inventory, now)
-                .filter(|(subject, rule, episode)| {
-                    !episode.is_open
-                        && retired.iter().any(|it| it.rules_out(subject, rule, episode))
-                })
-                .filter_map(|(subject, _, episode)| Some((subject.clone(), episode.when?.last)))
-                .collect();
-            ruled_out.iter().for_each(|(subject, ended)| tracks.forget_until(subject, *ended));
+            for (subject, ended) in self.scene(cluster, catalogue, now).ruled_out_by(&retired) {
+                self.tracks.forget_until(&subject, ended);
+            }
         }
+        let Self { inventory, tracks, ledger, .. } = self;
         for member in retired {
             let ended = member.when.map_or(now, |when| when.last);
             member.subjects.iter().for_each(|subject| tracks.forget_until(subject, ended));

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use fleetdiag_model::{CheckState, SignedDuration};
+use fleetdiag_model::{CheckState, SignedDuration, Timestamp};
 
 use super::fact::{Part, Placed, SKEW};
+use super::place::place;
 use super::{Member, Scene};
 use crate::catalogue::Rule;
 use crate::detect::Subject;
@@ -20,27 +21,31 @@ struct Holding {
     is_open: bool,
 }
 
+impl Holding {
+    fn is_on(&self, node: Option<&str>, scene: Scene<'_>) -> bool {
+        let is_unplaced = self.node.is_none() || node.is_none();
+        self.node.as_deref() == node || (is_unplaced && scene.inventory.snapshot().is_some())
+    }
+
+    fn overlaps(&self, episode: &Episode<'_>, scene: Scene<'_>) -> bool {
+        self.when.zip(episode.when).is_none_or(|(when, other)| when.gap(other) <= SKEW)
+            || (self.is_open && (episode.is_open || scene.inventory.is_excerpt()))
+    }
+}
+
 /// Drops the parts whose rules ask for something else that is not so.
 pub(super) fn apply_conditions(scene: Scene<'_>, placed: &mut Vec<Placed<'_>>) {
     let by_cause = holdings(placed);
-    let (is_snapshot, is_excerpt) =
-        (scene.inventory.snapshot().is_some(), scene.inventory.is_excerpt());
     placed.retain_mut(|Placed { node, part: Part { rule, episode, .. }, .. }| {
-        let is_here = |other: &&Holding| {
-            other.node == *node || (is_snapshot && (other.node.is_none() || node.is_none()))
-        };
         let here = |causes: &[String]| -> Vec<&Holding> {
             causes
                 .iter()
                 .filter_map(|cause| by_cause.get(cause))
                 .flatten()
-                .filter(is_here)
+                .filter(|other| other.is_on(node.as_deref(), scene))
                 .collect()
         };
-        let overlaps = |other: &&Holding| {
-            other.when.zip(episode.when).is_none_or(|(when, own)| when.gap(own) <= SKEW)
-                || (other.is_open && (episode.is_open || is_excerpt))
-        };
+        let overlaps = |other: &&Holding| other.overlaps(episode, scene);
         let precedes = |other: &Holding| {
             other.when.zip(episode.when).is_none_or(|(when, own)| when.first <= own.first)
         };
@@ -51,7 +56,8 @@ pub(super) fn apply_conditions(scene: Scene<'_>, placed: &mut Vec<Placed<'_>>) {
             && !here(&rule.unless).iter().any(overlaps)
             && !is_refuted(scene, rule, node.as_deref(), episode);
         // What counts only beside something else ends with it.
-        if !is_excerpt && !companions.is_empty() && companions.iter().all(|other| !other.is_open) {
+        let have_ended = !companions.is_empty() && companions.iter().all(|other| !other.is_open);
+        if have_ended && !scene.inventory.is_excerpt() {
             episode.is_open = false;
             let end = companions.iter().filter_map(|other| Some(other.when?.last)).max();
             if let Some((when, end)) = episode.when.as_mut().zip(end) {
@@ -62,12 +68,20 @@ pub(super) fn apply_conditions(scene: Scene<'_>, placed: &mut Vec<Placed<'_>>) {
     });
 }
 
-impl Member {
-    /// Whether `rule`'s `unless` holds for that episode because of this fact.
-    pub(crate) fn rules_out(&self, subject: &Subject, rule: &Rule, episode: &Episode<'_>) -> bool {
-        rule.unless.contains(&self.cause)
-            && subject.node == self.node
-            && self.when.zip(episode.when).is_some_and(|(own, when)| own.gap(when) <= SKEW)
+impl Scene<'_> {
+    /// The subjects and the ends of the past episodes that `facts` keep from being findings.
+    pub(crate) fn ruled_out_by(self, facts: &[Member]) -> Vec<(Subject, Timestamp)> {
+        let is_ruled_out = |(subject, rule, episode): &(&Subject, &Rule, Episode<'_>)| {
+            facts.iter().filter(|fact| rule.unless.contains(&fact.cause)).any(|fact| {
+                let holding = Holding { node: fact.node.clone(), when: fact.when, is_open: false };
+                holding.is_on(place(self, subject, rule).1.as_deref(), self)
+                    && holding.overlaps(episode, self)
+            })
+        };
+        let episodes = self.tracks.episodes(self.catalogue, self.inventory, self.now);
+        let past = episodes.filter(|(.., episode)| !episode.is_open).filter(is_ruled_out);
+        past.filter_map(|(subject, _, episode)| Some((subject.clone(), episode.when?.last)))
+            .collect()
     }
 }
 

@@ -4,7 +4,7 @@ use fleetdiag_model::{SignedDuration, Timestamp};
 
 use super::marks::Mark;
 use super::track::{Nature, Span, Track};
-use super::{Interval, Inventory, Presence};
+use super::{Interval, Inventory};
 use crate::catalogue::Rule;
 
 /// An excerpt shows that a fault is over only by going on for this long without it.
@@ -86,7 +86,7 @@ impl Cutter<'_> {
         let now = last_sighted.map_or(self.now, |last| last.max(self.now));
         let live = || spans.iter().filter(|span| self.lives_at(track, span, now));
         let is_older = |span: &&Span| {
-            let presence = self.presence(span).zip(span.when);
+            let presence = span.presence(self.inventory).zip(span.when);
             span.when.is_none() || presence.is_some_and(|(p, when)| p.had_just_come(when.first))
         };
         let has_ended = |span: &&Span| {
@@ -101,10 +101,6 @@ impl Cutter<'_> {
             may_be_older: spans.first().is_some_and(is_older),
             spans,
         }
-    }
-
-    fn presence(&self, span: &Span) -> Option<&Presence> {
-        self.inventory.presence(span.witness.as_ref()?)
     }
 
     /// The first sign of recovery after the span.
@@ -146,7 +142,7 @@ impl Cutter<'_> {
             Some(snapshot) if time >= snapshot.collected => {
                 elapsed.saturating_sub(COLLECTION_TIME) > self.quiet
             }
-            _ => self.presence(span).map_or(elapsed, |p| p.observed(last, time)) > self.quiet,
+            _ => span.fades_at(self.quiet, self.inventory).is_some_and(|faded| faded < time),
         }
     }
 
@@ -156,7 +152,7 @@ impl Cutter<'_> {
         if span.nature != Nature::Held {
             return Some(when);
         }
-        let vouched = self.presence(span).map_or(self.now, |p| p.reach(self.now));
+        let vouched = span.presence(self.inventory).map_or(self.now, |p| p.reach(self.now));
         Some(
             when.hull(Interval::at(
                 self.cleared_at(track, span).unwrap_or(vouched).max(when.first),

@@ -49,12 +49,19 @@ impl Presence {
             .map_or(now, |t| t.min(now))
     }
 
-    /// How much of the time from `first` to `last` it was looking.
-    pub(crate) fn observed(&self, first: Timestamp, last: Timestamp) -> SignedDuration {
-        let last = self.reach(last);
-        let overlap = |away: &Interval| away.last.min(last).duration_since(away.first.max(first));
-        let away = self.absences.iter().map(overlap).filter(SignedDuration::is_positive);
-        away.fold(last.duration_since(first), |total, away| total - away)
+    /// When it had been looking for `length` since `first`, if it can vouch for more than that.
+    pub(crate) fn had_looked_for(
+        &self,
+        length: SignedDuration,
+        first: Timestamp,
+    ) -> Option<Timestamp> {
+        let mut end = first.checked_add(length).ok()?;
+        for away in self.absences.iter().filter(|away| away.last > first) {
+            if away.first <= end {
+                end = end.checked_add(away.last.duration_since(away.first.max(first))).ok()?;
+            }
+        }
+        (end < self.reach(Timestamp::MAX)).then_some(end)
     }
 
     /// Whether it had only just begun to look at `time`, so that what it saw may be older.

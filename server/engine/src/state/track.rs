@@ -9,6 +9,7 @@ use fleetdiag_model::{Entity, Evidence, Reporter, SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::marks::Mark;
+use super::{Inventory, Presence};
 
 /// Sightings from one source that are this close are one span.
 const JOIN: SignedDuration = SignedDuration::from_secs(20);
@@ -67,6 +68,9 @@ pub(crate) struct Span {
     pub(super) when: Option<Interval>,
     /// Where its last sighting is.
     pub(super) end: Mark,
+    /// When it went quiet for good. Its witness's later absences blur the record of that time, and
+    /// would bring it back.
+    pub(super) faded: Option<Timestamp>,
     /// The first sighting, with the count of all.
     pub(crate) evidence: Evidence,
     pub(crate) pods: BTreeSet<Entity>,
@@ -76,6 +80,23 @@ pub(crate) struct Span {
 impl Span {
     pub(crate) fn is_relayed(&self) -> bool {
         self.witness.as_ref().is_some_and(crate::hosted::is_relayed)
+    }
+
+    /// When its witness had looked for it in vain for `quiet`, if that is known yet.
+    pub(super) fn fades_at(
+        &self,
+        quiet: SignedDuration,
+        inventory: &Inventory,
+    ) -> Option<Timestamp> {
+        let last = self.when.filter(|_| self.nature != Nature::Held)?.last;
+        self.faded.or_else(|| match self.presence(inventory) {
+            Some(presence) => presence.had_looked_for(quiet, last),
+            None => last.checked_add(quiet).ok(),
+        })
+    }
+
+    pub(super) fn presence<'a>(&self, inventory: &'a Inventory) -> Option<&'a Presence> {
+        inventory.presence(self.witness.as_ref()?)
     }
 
     /// Kubernetes counts a later, separate occurrence on the same event. One that comes less often
@@ -114,6 +135,8 @@ impl Span {
         }
         self.evidence.count = count;
         self.end = self.end.max(other.end);
+        let ending = |span: &Self| (span.when.map(|when| when.last), span.faded);
+        self.faded = ending(self).max(ending(&other)).1;
         self.when = self.when.into_iter().chain(other.when).reduce(Interval::hull);
         self.pods.append(&mut other.pods);
         while self.pods.len() > PODS_MAX {
@@ -195,6 +218,17 @@ impl Track {
             }
         }
         self.live_at = None;
+    }
+
+    pub(super) fn note_fading(
+        &mut self,
+        quiet: SignedDuration,
+        inventory: &Inventory,
+        now: Timestamp,
+    ) {
+        for span in self.spans.iter_mut().filter(|span| span.faded.is_none()) {
+            span.faded = span.fades_at(quiet, inventory).filter(|time| *time < now);
+        }
     }
 
     pub(super) fn clear(&mut self, time: Timestamp) {

@@ -150,8 +150,8 @@ impl Tracks {
         self.dropped += u64::from(!self.recoveries.add(&rule.id, place, mark));
     }
 
-    /// Ends the episodes that the cluster's state shows to be over. That is written down, since
-    /// the state may turn bad again for another reason.
+    /// Ends the episodes that have gone quiet, or that the cluster's state shows to be over. That
+    /// is written down, since the state may turn bad again for another reason.
     pub(crate) fn settle(&mut self, catalogue: &Catalogue, inventory: &Inventory, now: Timestamp) {
         let mut open = BTreeSet::new();
         let mut recovered = Vec::new();
@@ -172,6 +172,9 @@ impl Tracks {
             self.tracks.entry(subject).and_modify(|track| track.clear(time));
         }
         for (subject, track) in &mut self.tracks {
+            if let Some(rule) = catalogue.rule(&subject.rule) {
+                track.note_fading(rule.quiet(), inventory, now);
+            }
             if open.contains(subject) || track.live_at.is_none() {
                 track.live_at = Some(now);
             }
@@ -267,6 +270,7 @@ fn span_of(
         origin,
         nature,
         end,
+        faded: None,
         witness: witness.cloned(),
         when,
         evidence,

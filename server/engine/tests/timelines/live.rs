@@ -437,15 +437,3 @@ fn an_agent_that_names_pods_without_end_crowds_out_no_node() {
         "{blind}"
     );
 }
-
-#[test]
-fn what_a_fault_ruled_out_does_not_come_up_once_the_fault_is_forgotten() {
-    let mut stage = Stage::new();
-    // Its empty samples would end the series.
-    stage.agents.retain(|agent| *agent != "b");
-    stage.see(failing("b", "runtime.status", "down"));
-    stage.repeat(&number("b", "kubelet.pleg_age_seconds", 77.0), 120);
-    stage.see(ok("b", "runtime.status"));
-    stage.repeat(&number("b", "kubelet.pleg_age_seconds", 1.0), 45 * 60);
-    assert_eq!(stage.stories(), ["(runtime.down@b)"]);
-}

@@ -5,6 +5,7 @@ mod changes;
 mod drain;
 mod live;
 mod mesh;
+mod past;
 mod properties;
 mod snapshots;
 mod stage;
