@@ -5,3 +5,4 @@ pub use crate::config::fuzzing::config_file;
 pub use crate::enrol::fuzzing::{key_set, token_claims};
 pub use crate::ingest::fuzzing::recording;
 pub use crate::query::fuzzing::{grpc_timeout, label_selector, page_token, search_pattern};
+pub use crate::replica::fuzzing::{replica_message, replica_messages};

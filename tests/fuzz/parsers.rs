@@ -1,6 +1,6 @@
 //! Runs every harness on its seeds, on mutations of them, and on noise.
 
-use fleetdiag_fuzz::{BINARY, HOST, IMPORTS, LOGS, RULES, Target, WIRE, WORDS};
+use fleetdiag_fuzz::{BINARY, HOST, IMPORTS, LOGS, RULES, STORED, Target, WIRE, WORDS};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -86,6 +86,11 @@ fn host_files_keep_their_properties() {
 #[test]
 fn binary_formats_keep_their_properties() {
     check(&BINARY, 256);
+}
+
+#[test]
+fn stored_formats_keep_their_properties() {
+    check(&STORED, 256);
 }
 
 #[test]

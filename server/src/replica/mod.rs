@@ -7,6 +7,8 @@
 //! - What only another replica can do, such as asking one of its agents, is an `errand`.
 
 mod errands;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod keys;
 mod leases;
 mod messages;

@@ -2,4 +2,5 @@
 //! says whether the parser took its input.
 
 pub use crate::embedded::backup::fuzzing::backup;
-pub use crate::format::fuzzing::{block, seal, sealed_block, value_frame};
+pub use crate::format::fuzzing::{block, seal, sealed_block, segment, segment_of, value_frame};
+pub use crate::postgres::fuzzing::{database_url, objects_url};

@@ -1,13 +1,10 @@
-//! Binary formats, of the kernel and systemd and of our own.
+//! The binary formats that an agent reads: of the kernel, of systemd and its own.
 
 use fleetdiag_agent::fuzzing as agent;
-use fleetdiag_model::{Reporter, SignedDuration, SpoolId};
-use fleetdiag_store::{Entry, fuzzing as store};
 
-use crate::samples::{batch, now, records};
-use crate::{Parser, Target, scratch, seeds, text};
+use crate::{Parser, Target, packed, scratch, seeds, text};
 
-/// Journal files, datagrams, backups, and the frames of the spool, the tape and the store.
+/// Journal files, datagrams, and the frames of the spool and the tape.
 pub const BINARY: Target = Target {
     name: "binary",
     parsers: &[
@@ -37,71 +34,13 @@ pub const BINARY: Target = Target {
             check: |bytes| agent::tape(&text(bytes)),
             seeds: seeds!("logs.txt"),
         },
-        Parser {
-            name: "value-frame",
-            check: value_frame,
-            seeds: || vec![b"\0a value".into(), [vec![1], packed(b"a value")].concat()],
-        },
-        Parser { name: "block", check: store::block, seeds: stored_entries },
-        Parser {
-            name: "sealed-block",
-            check: store::sealed_block,
-            seeds: || store::seal(entries()),
-        },
-        Parser { name: "backup", check: store::backup, seeds: || vec![backup()] },
     ],
 };
-
-fn packed(bytes: &[u8]) -> Vec<u8> {
-    zstd::bulk::compress(bytes, 1).expect("bytes to compress")
-}
 
 /// With the checksums that no mutation would hit upon.
 fn spool_frame(packed: &[u8]) -> Vec<u8> {
     let header = [1, packed.len() as u32, crc32fast::hash(packed)].map(u32::to_le_bytes).concat();
     [&header[..], &crc32fast::hash(&header).to_le_bytes(), packed].concat()
-}
-
-fn value_frame(bytes: &[u8]) -> bool {
-    // The store unpacks all that has its checksum, and this much can unpack to 8 MiB.
-    let checked = &bytes[..bytes.len().min(256)];
-    let frame = [checked, &crc32fast::hash(checked).to_be_bytes()].concat();
-    store::value_frame(bytes) | store::value_frame(&frame)
-}
-
-fn entries() -> Vec<Entry> {
-    let entry = |record| Entry {
-        cluster: "prod".parse().expect("a name"),
-        reporter: Reporter::Watcher,
-        spool: SpoolId(1),
-        batch: batch(vec![record]),
-        received: now(),
-        correction: SignedDuration::from_secs(3),
-    };
-    records().into_iter().chain(records()).map(entry).collect()
-}
-
-fn stored_entries() -> Vec<Vec<u8>> {
-    entries()
-        .iter()
-        .map(|entry| rmp_serde::to_vec_named(entry).expect("an entry to store"))
-        .collect()
-}
-
-fn backup() -> Vec<u8> {
-    let mut archive = tar::Builder::new(Vec::new());
-    for (name, content) in [
-        ("BACKUP", "fleetdiag-backup 1\n"),
-        ("files/pki/ca.crt", "text"),
-        ("pairs/catalog", "\0\0\0\x03key\0\0\0\x05value"),
-        ("parts/partitions/1.0", "\0\0\0\x05frame"),
-        ("END", ""),
-    ] {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(content.len() as u64);
-        archive.append_data(&mut header, name, content.as_bytes()).expect("a member");
-    }
-    archive.into_inner().expect("an archive")
 }
 
 /// A link, an address, a route and a neighbour.

@@ -8,6 +8,7 @@ mod logs;
 mod rules;
 mod samples;
 mod scratch;
+mod stored;
 mod wire;
 mod words;
 
@@ -20,6 +21,7 @@ pub use host::HOST;
 pub use imports::IMPORTS;
 pub use logs::LOGS;
 pub use rules::RULES;
+pub use stored::STORED;
 pub use wire::WIRE;
 pub use words::WORDS;
 
@@ -71,6 +73,10 @@ fn two_texts(bytes: &[u8]) -> (String, String) {
     let text = text(bytes);
     let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
     (first.to_owned(), rest.to_owned())
+}
+
+fn packed(bytes: &[u8]) -> Vec<u8> {
+    zstd::bulk::compress(bytes, 1).expect("bytes to compress")
 }
 
 fn each(seeds: &[&str]) -> Vec<Vec<u8>> {

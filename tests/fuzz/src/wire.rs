@@ -20,6 +20,11 @@ pub const WIRE: Target = Target {
         Parser { name: "message", check: any_message, seeds: answers },
         Parser { name: "recording", check: server::recording, seeds: recordings },
         Parser {
+            name: "replica-message",
+            check: server::replica_message,
+            seeds: server::replica_messages,
+        },
+        Parser {
             name: "checkpoint",
             check: checkpoint,
             seeds: || vec![engine().checkpoint().expect("a checkpoint")],

@@ -10,6 +10,7 @@ use fleetdiag_model::{
 use fleetdiag_program::{parse_duration, parse_size, time_from};
 use fleetdiag_proto::{Identity, Role, ServerAddress, Token, fuzzing as proto};
 use fleetdiag_server::fuzzing as server;
+use fleetdiag_store::fuzzing as store;
 use jiff::tz::{self, TimeZone};
 
 use crate::samples::now;
@@ -40,6 +41,21 @@ pub const WORDS: Target = Target {
             seeds: || {
                 each(&["http://me:p%40@proxy.example:3128\n*.example:7443, 192.0.2.0/24,[::1]"])
             },
+        },
+        Parser {
+            name: "database-url",
+            check: |bytes| store::database_url(&text(bytes)),
+            seeds: || {
+                each(&[
+                    "db.example:5432,[::1]/fleet?sslmode=verify-full&sslrootcert=%2Fca.crt",
+                    "localhost/fleet?connect_timeout=9&hostaddr=192.0.2.1&sslmode=disable",
+                ])
+            },
+        },
+        Parser {
+            name: "objects-url",
+            check: |bytes| store::objects_url(&text(bytes)),
+            seeds: || each(&["s3://history", " s3://history/prod/eu/\n"]),
         },
         Parser { name: "size", check: size, seeds: || each(&["1.5GB", " 20 Gi", "512"]) },
         Parser { name: "duration", check: duration, seeds: || each(&["1h30m", "2d 0.5s", "PT9M"]) },

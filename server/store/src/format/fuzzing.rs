@@ -1,5 +1,5 @@
 use super::group::Group;
-pub use super::sealed::fuzzing::{seal, sealed_block};
+pub use super::sealed::fuzzing::{seal, sealed_block, segment, segment_of};
 use super::{frame, sealed};
 use crate::Position;
 

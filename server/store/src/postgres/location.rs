@@ -81,8 +81,23 @@ impl Location {
         self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
-    /// TLS is required and verified, unless the database is on this machine or `sslmode=disable`.
     pub(super) fn connection(&self) -> Result<(tokio_postgres::Config, ClientConfig)> {
+        let (config, authority) = self.settings()?;
+        let mut roots = RootCertStore::empty();
+        if config.get_ssl_mode() != SslMode::Disable {
+            roots.add_parsable_certificates(trusted(
+                authority.as_deref().filter(|it| *it != "system"),
+            )?);
+        }
+        let tls = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .map_err(|error| Error::Invalid(error.to_string()))?;
+        Ok((config, tls.with_root_certificates(roots).with_no_client_auth()))
+    }
+
+    /// What the database's URL says, and the CA file that it names. TLS is required and verified,
+    /// unless the database is on this machine or `sslmode=disable`.
+    pub(super) fn settings(&self) -> Result<(tokio_postgres::Config, Option<String>)> {
         let invalid = |why: &str| Error::Invalid(format!("the database's URL is not valid: {why}"));
         let url = self.database.trim();
         if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
@@ -128,17 +143,7 @@ impl Location {
             .keepalives_idle(SILENCE_MAX)
             .keepalives_interval(SILENCE_MAX / 4);
         config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-
-        let mut roots = RootCertStore::empty();
-        if config.get_ssl_mode() != SslMode::Disable {
-            roots.add_parsable_certificates(trusted(
-                authority.as_deref().filter(|it| *it != "system"),
-            )?);
-        }
-        let tls = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .map_err(|error| Error::Invalid(error.to_string()))?;
-        Ok((config, tls.with_root_certificates(roots).with_no_client_auth()))
+        Ok((config, authority))
     }
 
     /// The bucket's name, and the prefix within it.
@@ -199,7 +204,7 @@ impl Location {
     }
 }
 
-fn is_local(host: &Host) -> bool {
+pub(super) fn is_local(host: &Host) -> bool {
     match host {
         Host::Tcp(name) => {
             name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback())

@@ -11,6 +11,8 @@ mod cache;
 mod calls;
 mod compactor;
 mod database;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod leases;
 mod location;
 mod migration;

@@ -52,7 +52,7 @@ pub(crate) struct Layout {
 impl Layout {
     /// The bytes of one cluster's part, and the layout of that alone. Its offsets stay as they are.
     pub(crate) fn part(&self, cluster: &ClusterName) -> Option<(Range<u64>, Self)> {
-        let end = |Place(offset, length): &Place| offset + u64::from(*length);
+        let end = |Place(offset, length): &Place| offset.saturating_add(u64::from(*length));
         let own = self.parts.get(cluster)?;
         // A part ends with its contents.
         let start = self.parts.values().map(end).filter(|other| *other < end(own)).max();

@@ -193,8 +193,8 @@ impl Segment {
         let mut failure = None;
         let may_hold = needle.may_be_in(|mark| {
             let page = filter::page_of(mark, pages as usize) as u64;
-            let page =
-                self.payload(Place(start + page * (LENGTH_BYTES + u64::from(length)), length));
+            let offset = start.saturating_add(page * (LENGTH_BYTES + u64::from(length)));
+            let page = self.payload(Place(offset, length));
             page.map_err(|error| failure = Some(error)).is_ok_and(|it| filter::may_have(&it, mark))
         });
         failure.map_or(Ok(may_hold), Err)
