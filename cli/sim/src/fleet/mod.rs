@@ -52,6 +52,9 @@ pub struct Plan {
     /// Whether reports have samples of every minute since the last, so that history has no gaps: on
     /// the nodes of faults always, and on all others in the hours before each scene.
     pub fills_gaps: bool,
+    /// Whether the server is waited for in the midst and at the end of each scene, so that what it
+    /// knew at those times does not depend on the speed of the machine.
+    pub pauses_in_scenes: bool,
 }
 
 impl Plan {
@@ -63,7 +66,8 @@ impl Plan {
 
     /// The week of `up --demo`: the least fleet that has every fault.
     pub fn demo(end: Timestamp) -> Self {
-        Self { clusters: 16, nodes: 48, fills_gaps: true, ..Self::full(DEMO_SEED, end) }
+        let least = Self { clusters: 16, nodes: 48, ..Self::full(DEMO_SEED, end) };
+        Self { fills_gaps: true, pauses_in_scenes: true, ..least }
     }
 
     /// A week of the least fleet, with its routine.
@@ -84,6 +88,7 @@ impl Plan {
             has_routine: false,
             remembers_lines: false,
             fills_gaps: false,
+            pauses_in_scenes: false,
         }
     }
 }

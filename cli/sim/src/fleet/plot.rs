@@ -19,6 +19,8 @@ const CLOSE_TICK: SignedDuration = SignedDuration::from_secs(25);
 const STRIDE: SignedDuration = SignedDuration::from_hours(2);
 /// A fault of a few minutes, and the time that it takes to be seen to have ended.
 const SCENE: SignedDuration = SignedDuration::from_mins(20);
+/// By this time in a scene its faults have begun, and none has ended.
+const MIDST: SignedDuration = SignedDuration::from_mins(6);
 /// With routine, the last one. It outlasts the grace that planned work has.
 const LONG_SCENE: SignedDuration = SignedDuration::from_mins(30);
 /// How long a fault that ends lasts.
@@ -146,6 +148,12 @@ impl Plot {
     /// Whether the server has to take a step at each tick, as it does at `now` with routine.
     pub(super) fn is_played_closely(&self, now: Timestamp) -> bool {
         !self.routines.is_empty() && self.next_tick(now) == now + self.tick
+    }
+
+    /// Whether a scene's faults have all come to show, or the scene has ended, since `before`.
+    pub(super) fn has_turned(&self, before: Timestamp, now: Timestamp) -> bool {
+        let mut turns = self.scenes.iter().flat_map(|scene| [*scene + MIDST, *scene + SCENE]);
+        turns.any(|turn| before < turn && turn <= now)
     }
 
     pub(super) fn is_reporting(&self, node: &str, now: Timestamp) -> bool {

@@ -116,17 +116,17 @@ impl<'a> Simulation<'a> {
     /// Plays on to the first tick at or after `time`, and waits until the server has diagnosed and
     /// saved it all.
     pub async fn play_until(&mut self, time: Timestamp) -> Result<(), Error> {
+        let SimulatedFleet { plan, plot, .. } = self.fleet;
         while self.played < time {
-            self.tick(self.fleet.plot.next_tick(self.played)).await?;
-            if self.fleet.plot.is_played_closely(self.played) {
+            let before = self.played;
+            self.tick(plot.next_tick(before)).await?;
+            if plan.pauses_in_scenes && self.played < time && plot.has_turned(before, self.played) {
+                self.await_diagnosis().await?;
+            } else if plot.is_played_closely(self.played) {
                 self.await_heartbeats().await?;
             }
         }
-        // An engine that has read a second heartbeat has finished the step in which it read the first.
-        for _ in 0..2 {
-            self.await_heartbeats().await?;
-        }
-        Ok(())
+        self.await_diagnosis().await
     }
 
     /// What the server's clock shows.
@@ -211,6 +211,12 @@ impl<'a> Simulation<'a> {
             }
         }
         Ok(())
+    }
+
+    /// An engine that has read a second heartbeat has finished the step in which it read the first.
+    async fn await_diagnosis(&mut self) -> Result<(), Error> {
+        self.await_heartbeats().await?;
+        self.await_heartbeats().await
     }
 
     /// Has each watcher send a heartbeat at a new time, and waits until every engine has read it.
