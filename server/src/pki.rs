@@ -29,10 +29,9 @@ pub(crate) struct Pki {
 
 impl Pki {
     /// Makes whatever the data folder lacks. This blocks.
-    pub(crate) fn open(config: &Config, bound: SocketAddr) -> Result<Self, Error> {
+    pub(crate) fn open(config: &Config, server: ServerAddress) -> Result<Self, Error> {
         let now = Timestamp::now();
         let signer = Arc::new(Signer::open(config, now)?);
-        let server = address_for_contexts(config, bound);
         let path = config.data_dir.join(ADMIN_FILE);
         Ok(Self { admin: admin_context(&path, &signer.current(), server, now)?, signer })
     }

@@ -21,7 +21,7 @@ use crate::enrol::Enrolment;
 use crate::fleet::Fleet;
 use crate::metrics::{Meters, Monitor};
 use crate::past::Uptime;
-use crate::pki::Pki;
+use crate::pki::{Pki, address_for_contexts};
 use crate::replica::{self, Keyring, Replica};
 use crate::rules::{RuleSet, Rulebook, Sources, read_given_rules};
 use crate::services::serve;
@@ -90,10 +90,11 @@ impl Server {
             }
             None => None,
         };
+        let public_address = address_for_contexts(&config, address);
         let mut turn = None;
         if let Some(shared) = &shared {
             turn = Some(shared.turn().await?);
-            Keyring::fetch(shared, &config, address).await?;
+            Keyring::fetch(shared, config.data_dir.clone(), public_address.clone()).await?;
         }
         let rules = Rulebook::open(Arc::clone(&store), rules).await?;
         let uptime = Uptime::load(&*store, config.clock.now(), shared.is_some()).await?;
@@ -102,7 +103,7 @@ impl Server {
         let (fleet, keepers) =
             Fleet::new(store, shared.map(Replica::new), rules, uptime, alerts, meters, &config);
         let settings = config.clone();
-        let pki = spawn_blocking(move || Pki::open(&settings, address))
+        let pki = spawn_blocking(move || Pki::open(&settings, public_address))
             .await
             .map_err(Error::internal)??;
         fleet.reload().await?;

@@ -4,21 +4,20 @@
 //! has changed in the folder is published, and what has changed in the store is written to the folder.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fleetdiag_proto::{Context, ContextError, Credentials};
+use fleetdiag_proto::{Context, ContextError, Credentials, ServerAddress};
 use fleetdiag_store::Store;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
+use crate::Error;
 use crate::access::FIRST_ADMIN;
 use crate::admin::FirstAdmin;
-use crate::pki::{ADMIN_FILE, Signer, address_for_contexts, read_key_files, write_key_files};
-use crate::{Config, Error};
+use crate::pki::{ADMIN_FILE, Signer, read_key_files, write_key_files};
 
 /// Sorts first, and so is published and taken up first: it must be trusted before a CA is retired.
 const ADMIN: &str = "admin";
@@ -46,11 +45,10 @@ impl Keyring {
     /// [open](Self::open), so that of replicas that start together only the first makes keys.
     pub(crate) async fn fetch(
         store: &dyn Store,
-        config: &Config,
-        bound: SocketAddr,
+        data_dir: PathBuf,
+        server: ServerAddress,
     ) -> Result<(), Error> {
-        let (stored, data_dir) = (read_stored(store).await?, config.data_dir.clone());
-        let server = address_for_contexts(config, bound);
+        let stored = read_stored(store).await?;
         let write = move || {
             stored.get(AUTHORITY).map(|files| write_key_files(&data_dir, files)).transpose()?;
             let Some(admin) = stored.get(ADMIN) else { return Ok(()) };
