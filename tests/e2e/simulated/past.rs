@@ -9,6 +9,7 @@ use super::{END, Misses};
 use crate::harness::Sandbox;
 
 const THINNED_AFTER: SignedDuration = SignedDuration::from_hours(48);
+const SPARED: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) struct Seen {
     question: String,
@@ -49,11 +50,11 @@ pub(super) fn check(seen: &[Seen], sandbox: &Sandbox) -> Misses {
     seen.iter().filter_map(miss).collect()
 }
 
-/// Thinning interpolates a node's numbers, and cuts the times of its rounds to seconds.
+/// Thinning cuts the times of a node's rounds to seconds, and interpolates some of its numbers.
 fn leave_what_thinning_keeps(answer: &mut Value) {
     match answer {
         Value::Object(fields) => {
-            fields.remove("trends");
+            fields.get_mut("trends").into_iter().for_each(blur_trends);
             fields.values_mut().for_each(leave_what_thinning_keeps);
         }
         Value::Array(items) => items.iter_mut().for_each(leave_what_thinning_keeps),
@@ -63,6 +64,20 @@ fn leave_what_thinning_keeps(answer: &mut Value) {
             }
         }
         _ => {}
+    }
+}
+
+/// The hour before an incident is spared. Of an earlier bucket, it stays whether it has a number.
+fn blur_trends(trends: &mut Value) {
+    trends.as_object_mut().unwrap().remove("thinned");
+    let spared = (SPARED.as_secs_f64() / trends["bucket_seconds"].as_f64().unwrap()) as usize;
+    assert!(spared > 0, "no number would be compared");
+    for trend in trends["series"].as_object_mut().unwrap().values_mut() {
+        for extreme in ["min", "max"] {
+            for bucket in trend[extreme].as_array_mut().unwrap().iter_mut().rev().skip(spared) {
+                *bucket = bucket.is_number().into();
+            }
+        }
     }
 }
 
