@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use fleetdiag_proto::{Context, Credentials, ServerAddress};
 
-use super::{Running, Sandbox, eventually};
+use super::{Running, Sandbox};
 
 pub(crate) struct Fleet {
     server: Option<Running>,
@@ -66,6 +66,6 @@ impl Sandbox {
 fn serve(sandbox: &Sandbox, address: &str, flags: &str) -> Running {
     let server =
         sandbox.launch(&format!("fleetdiag-server --data-dir data --listen {address} {flags}"));
-    eventually(|| server.stderr(), |log| log.contains("listening"));
+    server.await_listening();
     server
 }

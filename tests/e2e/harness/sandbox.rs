@@ -135,6 +135,12 @@ impl Running {
         read(self.stderr.as_file())
     }
 
+    /// Of a server. Returns what it has logged by then.
+    #[track_caller]
+    pub(crate) fn await_listening(&self) -> String {
+        eventually(|| self.stderr(), |log| log.contains("listening address="))
+    }
+
     /// Of resident memory.
     pub(crate) fn mebibytes(&self) -> u64 {
         self.kibibytes("VmRSS:") >> 10

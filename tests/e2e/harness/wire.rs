@@ -32,7 +32,7 @@ impl Wire {
     /// A plain load balancer: each connection goes to the next server that accepts it.
     pub(crate) fn to_any(servers: &[ServerAddress]) -> Self {
         let runtime = Runtime::new().unwrap();
-        let mut servers = Vec::from_iter(servers.iter().map(ToString::to_string));
+        let mut servers = Vec::from_iter(servers.iter().map(|it| it.to_string().parse().unwrap()));
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let address = listener.local_addr().unwrap().into();
@@ -64,9 +64,8 @@ impl Drop for Wire {
     }
 }
 
-async fn carry(mut near: TcpStream, servers: Vec<String>, mut flows: watch::Receiver<Flow>) {
-    let addresses = Vec::from_iter(servers.iter().map(|it| it.parse::<SocketAddr>().unwrap()));
-    let Ok(mut far) = TcpStream::connect(&addresses[..]).await else { return };
+async fn carry(mut near: TcpStream, servers: Vec<SocketAddr>, mut flows: watch::Receiver<Flow>) {
+    let Ok(mut far) = TcpStream::connect(&servers[..]).await else { return };
     let mut copy = pin!(copy_bidirectional(&mut near, &mut far));
     loop {
         let flow = *flows.borrow_and_update();

@@ -26,7 +26,7 @@ impl Replicas {
         let database = Database::new();
         let servers =
             [0, 1, 2].map(|index| launch(&sandbox, &database, index, "127.0.0.1:0", flags));
-        servers.iter().for_each(await_listening);
+        servers.iter().for_each(|server| drop(server.await_listening()));
         let context =
             |index| Context::load(&sandbox.path(&format!("r{index}/admin.yaml"))).unwrap();
         let addresses = [0, 1, 2].map(|index| context(index).server);
@@ -55,7 +55,7 @@ impl Replicas {
             &self.addresses[index].to_string(),
             self.flags,
         );
-        await_listening(self.servers[index].insert(server));
+        self.servers[index].insert(server).await_listening();
     }
 
     fn await_each_other(&self) {
@@ -125,8 +125,4 @@ fn launch(
         "{} fleetdiag-server --data-dir r{index} --listen {address} {flags}",
         database.variables()
     ))
-}
-
-fn await_listening(server: &Running) {
-    eventually(|| server.stderr(), |log| log.contains("listening"));
 }

@@ -155,6 +155,20 @@ async fn identities_and_their_revocations_hold_on_every_replica() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "run tests/replicas"]
+async fn an_import_that_a_dead_replica_was_asked_to_diagnose_goes_to_its_successor() {
+    let mut replicas = Replicas::start(Sandbox::new(), "");
+    replicas.ask("cluster add old");
+    let [leader, importer, reader] = roles(&replicas, "old");
+    replicas.write("old.log", format!("{STALL}\n"));
+    drop(replicas.servers[leader].take());
+    replicas.ask_at(importer, "import old.log --cluster old");
+    let incidents = replicas.ask_at(reader, "incidents --cluster old")["incidents"].take();
+    assert_eq!(items(&incidents).len(), 1);
+    assert_eq!(incidents[0]["root"]["cause"], STALL_CAUSE);
+}
+
 /// A watcher's stream, and the last duty that it was given.
 struct Watcher(JoinHandle<()>, tokio::sync::watch::Receiver<bool>);
 

@@ -57,7 +57,7 @@ async fn play(sandbox: &Sandbox, store: SharedStore) -> (Vec<String>, Vec<String
 fn serve(sandbox: &Sandbox, database: &Database) -> Running {
     let flags = "--data-dir replica --listen 127.0.0.1:0 --retention 36500d";
     let server = sandbox.launch(&format!("{} fleetdiag-server {flags}", database.variables()));
-    eventually(|| server.stderr(), |log| log.contains("listening"));
+    server.await_listening();
     sandbox.run("fleetdiag context add replica/admin.yaml").succeeded();
     server
 }

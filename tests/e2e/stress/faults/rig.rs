@@ -155,6 +155,6 @@ fn compose(number: u64) -> Vec<Record> {
 fn serve(sandbox: &Sandbox, variables: &str, address: &str) -> Running {
     let flags = format!("--data-dir {DATA} --listen {address}");
     let server = sandbox.launch(&format!("{variables} fleetdiag-server {flags}"));
-    eventually(|| server.stderr(), |log| log.contains("listening"));
+    server.await_listening();
     server
 }
