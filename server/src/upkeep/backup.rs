@@ -44,7 +44,7 @@ impl Upkeep {
         tokio::spawn(async move {
             let out = Box::new(BufWriter::with_capacity(CHUNK_BYTES, outlet));
             let last = store.back_up(out, keys).await.map_err(store_status).map(|inspection| {
-                let left_out = inspection.damage.iter().map(ToString::to_string).collect();
+                let left_out = inspection.findings();
                 let summary = v1::BackupSummary { began: encode(began), left_out };
                 v1::TakeBackupResponse { chunk: Vec::new(), summary: Some(summary) }
             });

@@ -26,7 +26,7 @@ pub fn restore(backup: &Path, data_dir: &Path) -> Result<(), Error> {
 
 /// Reads all of a data folder, and says what is damaged, a line each.
 pub fn check_data_folder(data_dir: &Path) -> Result<Vec<String>, Error> {
-    let damage = SledStore::check(data_dir)?.damage.into_iter().map(|it| it.to_string());
+    let damage = SledStore::check(data_dir)?.findings().into_iter();
     Ok(damage.chain(check_keys(data_dir).err().map(|it| it.to_string())).collect())
 }
 

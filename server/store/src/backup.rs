@@ -30,6 +30,15 @@ pub struct Inspection {
 }
 
 impl Inspection {
+    /// The damage, a line each. An error's advice is left out, since the rest may well be served.
+    pub fn findings(&self) -> Vec<String> {
+        let describe = |error: &Error| match error {
+            Error::Damaged { path, cause } => format!("{} is damaged: {cause}", path.display()),
+            other => other.to_string(),
+        };
+        self.damage.iter().map(describe).collect()
+    }
+
     /// What `outcome` holds, unless that is damage, which is noted.
     pub(crate) fn sound<T>(&mut self, outcome: Result<T, Error>) -> Result<Option<T>, Error> {
         match outcome {

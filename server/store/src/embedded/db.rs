@@ -206,6 +206,7 @@ fn guarded<T>(dir: &Path, call: impl FnOnce() -> sled::Result<T>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(value)) => Ok(value),
         Ok(Err(sled::Error::Io(ref cause))) if is_passing(cause) => Err(Error::io(dir, cause)),
+        Ok(Err(sled::Error::Corruption { .. })) => Err(Error::damaged(dir, Unreadable::Checksum)),
         Ok(Err(cause)) => Err(Error::damaged(dir, cause)),
         Err(_) => Err(Error::damaged(dir, "sled panicked while reading it")),
     }

@@ -99,3 +99,23 @@ async fn without_a_sound_manifest_nothing_is_opened_or_deleted() {
         assert_eq!(partitions(&dir).len(), 3);
     }
 }
+
+#[tokio::test]
+async fn a_catalog_that_has_lost_its_last_change_opens_only_when_that_is_accepted() {
+    let (dir, store) = fresh();
+    store.register("user", "eve", b"admin".into()).await.unwrap();
+    store.register("user", "eve", b"revoked".into()).await.unwrap();
+    store.close().await.unwrap();
+    let log = dir.path().join("catalog/db");
+    let last = fs::read(&log).unwrap().windows(7).rposition(|bytes| bytes == b"revoked");
+    flip_a_bit(&log, last.unwrap());
+
+    let refusal = SledStore::open(&dir, Options::default()).unwrap_err();
+    assert!(refusal.to_string().contains("lacks its last changes (1)"), "{refusal}");
+    let folder = dir.path().to_owned();
+    let inspection = tokio::task::spawn_blocking(|| SledStore::check(folder)).await.unwrap();
+    assert_eq!(inspection.unwrap().damage, [refusal]);
+
+    fs::remove_file(dir.path().join("catalog.count")).unwrap();
+    assert_eq!(open(&dir).registered("user").await.unwrap()["eve"], b"admin");
+}

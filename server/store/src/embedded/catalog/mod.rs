@@ -4,6 +4,7 @@
 //! points to its checkpoint. Attachments are plain files, since sled gives back little space.
 
 mod checkpoint;
+mod odometer;
 mod whole;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use fleetdiag_model::{ClusterName, Incident};
 use jiff::Timestamp;
 
 use self::checkpoint::Pointer;
+use self::odometer::Odometer;
 use super::db::Db;
 use crate::catalog::{Changes, Desk, Incidents, Tree};
 use crate::folder::{self, Folder};
@@ -24,6 +26,7 @@ const POINTERS: &str = "p";
 pub(super) struct Catalog {
     /// Locked for writing from a change until its sync, so that reads see only what is durable.
     db: RwLock<Option<Db>>,
+    odometer: Mutex<Odometer>,
     /// Held by whoever reads in order to write, and while a checkpoint file is in use.
     turn: Mutex<()>,
     folder: Arc<Folder>,
@@ -42,8 +45,10 @@ impl Catalog {
             drop(Db::create(folder, &draft)?);
             folder::rename(&draft, &dir).map_err(|cause| Error::io(&dir, cause))?;
         }
+        let db = Db::open(folder, &dir)?;
         Ok(Self {
-            db: RwLock::new(Some(Db::open(folder, &dir)?)),
+            odometer: Odometer::open(&db, &dir.with_extension("count"))?.into(),
+            db: RwLock::new(Some(db)),
             turn: Mutex::default(),
             folder: Arc::clone(folder),
             dir,
@@ -116,7 +121,7 @@ impl Desk for Catalog {
     fn write(&self, changes: Changes) -> Result<()> {
         self.folder.require_free(self.free_bytes_min)?;
         let db = self.db.write().unwrap_or_else(PoisonError::into_inner);
-        db.as_ref().ok_or(Error::Closed)?.write(changes)
+        lock(&self.odometer).write(db.as_ref().ok_or(Error::Closed)?, changes)
     }
 
     fn put_attachment(&self, name: &str, frame: &[u8]) -> Result<()> {

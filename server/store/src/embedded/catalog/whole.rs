@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use fleetdiag_model::ClusterName;
 
 use super::checkpoint::Pointer;
+use super::odometer::COUNT_KEY;
 use super::{Catalog, POINTERS};
 use crate::catalog::{Pair, Tree};
 use crate::embedded::backup::Packer;
@@ -55,14 +56,14 @@ impl Catalog {
         Ok(paths)
     }
 
-    /// Hands over every key and its frame, but for the pointers to checkpoints.
+    /// Hands over every key and its frame, but for those that only this store has.
     pub(in crate::embedded) fn each_pair(
         &self,
         take: &mut dyn FnMut(Pair) -> Result<()>,
     ) -> Result<()> {
-        let is_pointer = |(key, _): &Pair| key.starts_with(POINTERS.as_bytes());
+        let is_own = |(key, _): &Pair| key.starts_with(POINTERS.as_bytes()) || key == COUNT_KEY;
         self.with_db(|db| {
-            let mut pairs = db.all_frames().filter(|pair| !pair.as_ref().is_ok_and(is_pointer));
+            let mut pairs = db.all_frames().filter(|pair| !pair.as_ref().is_ok_and(is_own));
             pairs.try_for_each(|pair| take(pair?))
         })
     }
