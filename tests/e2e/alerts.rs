@@ -191,6 +191,9 @@ fn a_route_that_is_added_later_posts_over_tls_and_never_shows_its_secrets() {
     );
     let log = eventually(|| fleet.server_log(), |log| log.contains("nowhere does not exist"));
     assert!(!format!("{log}{listed}{refusal:?}").contains("hunter"));
+
+    fleet.write("nowhere", fleet.read("url"));
+    fleet.ask_until("alerts", |answer| answer["routes"][2]["problem"].is_null());
 }
 
 #[test]
@@ -211,4 +214,40 @@ fn a_new_receiver_hears_what_fires_and_a_removed_cluster_s_alert_ends_for_good()
     right.await_posts(3);
     await_route(&fleet, "hook", 1, 0);
     assert_eq!(statuses(&right), ["firing", "resolved", "firing"]);
+    assert_eq!(right.posts()[1].body["ending"], "cluster_removed");
+}
+
+#[test]
+fn a_narrowed_route_withdraws_what_it_has_told_and_tells_it_to_no_other() {
+    let [kept, left, new] = [(); 3].map(|()| Inbox::open(None));
+    let routes = [route("kept", "webhook", &kept), route("moved", "webhook", &left)];
+    let fleet = fleet_with(Sandbox::new(), &routes);
+    set_forwarding(&fleet, &fleet.enrol("eu", "a"), CheckState::Failing);
+    ["kept", "moved"].iter().for_each(|name| drop(await_route(&fleet, name, 1, 0)));
+
+    let edited = fleet.read("fleet.yaml").replace("wait: 0s", "wait: 0s, clusters: [us]");
+    let with_a_login = format!("me:p%40ss@{}", new.address);
+    fleet.write("fleet.yaml", edited.replace(&left.address.to_string(), &with_a_login));
+    assert_eq!(kept.await_posts(2)[1].body["ending"], "withdrawn");
+    set_forwarding(&fleet, &fleet.enrol("us", "b"), CheckState::Failing);
+    ["kept", "moved"].iter().for_each(|name| drop(await_route(&fleet, name, 1, 0)));
+    assert_eq!(statuses(&kept), ["firing", "resolved", "firing"]);
+    let [only] = &new.posts()[..] else { panic!("{:?}", new.posts()) };
+    assert_eq!(only.body["incident"]["cluster"], "us");
+    // That is `me:p@ss`.
+    assert!(only.head.contains("Basic bWU6cEBzcw=="), "{only:?}");
+}
+
+#[test]
+fn a_route_s_mistake_is_refused_without_its_url() {
+    let sandbox = Sandbox::new();
+    for (keys, words) in [
+        ("url_file: 'https://chat.example/hunter2'", "use url"),
+        ("url:https://chat.example/hunter2", "put a space"),
+        ("url: 'https://chat.example/hunter2', selector: ", "selector is empty"),
+    ] {
+        sandbox.write("fleet.yaml", format!("alerts: [{{name: chat, type: slack, {keys}}}]"));
+        let outcome = sandbox.run("fleetdiag-server check-config fleet.yaml");
+        assert!(outcome.is_refusal(2, words) && !outcome.stderr.contains("hunter"), "{outcome:#?}");
+    }
 }

@@ -115,7 +115,9 @@ async fn add(client: &Client, new: NewSilence, output: Format) -> Result {
 async fn list(client: &Client, output: Format) -> Result {
     let Dated { now, answer: silences } = client.silences().await?;
     if silences.is_empty() && output.is_for_people() {
-        remark("No silence is in force. `fleetdiag silence --help` says how to make one.");
+        remark(
+            "No silence that you may see is in force. `fleetdiag silence --help` says how to make one.",
+        );
         return Ok(());
     }
     output.print(&json!({ "silences": silences }), |page| {

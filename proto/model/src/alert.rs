@@ -38,6 +38,7 @@ pub struct RouteStatus {
     /// The route's name.
     pub name: String,
     /// `alertmanager`, `slack` or `webhook`.
+    #[serde(rename = "type")]
     pub kind: String,
     /// Which incidents it takes, in words.
     pub takes: String,

@@ -64,8 +64,9 @@ impl Courier {
                 let courier = couriers.get_mut(route)?;
                 // A route that now leads elsewhere has told that receiver nothing.
                 alert.told.take_if(|_| receiver != courier.route.fingerprint());
-                courier.ledger.alerts.insert((cluster.into(), id.into()), alert);
-                Some(())
+                let is_news = alert.told.is_some() || courier.route.keeps(&alert);
+                is_news
+                    .then(|| drop(courier.ledger.alerts.insert((cluster.into(), id.into()), alert)))
             };
             if restore().is_none() {
                 // On a full disk this is left to the next start.
@@ -86,11 +87,9 @@ impl Courier {
         open: watch::Receiver<OpenIncidents>,
         stop: CancellationToken,
     ) -> Result<(), Error> {
-        // A missing secret is better heard of now than at the first incident.
-        if let Err(failure) = self.route.receiver.find().await {
-            self.note_problem(&failure);
-        }
+        let mut has_its_files = false;
         while !stop.is_cancelled() {
+            has_its_files = has_its_files || self.check_files().await;
             self.review(&open).await?;
             self.save().await?;
             let deadline = Instant::now() + ROUND_INTERVAL;
@@ -101,6 +100,16 @@ impl Courier {
             stop.run_until_cancelled(sleep(deadline - Instant::now().min(deadline))).await;
         }
         self.save().await
+    }
+
+    /// A missing secret is better heard of now than at the first incident.
+    async fn check_files(&mut self) -> bool {
+        let failure = self.route.receiver.find().await.err();
+        match &failure {
+            Some(failure) => self.note_problem(failure),
+            None => self.status.problem = None,
+        }
+        failure.is_none()
     }
 
     /// Holds the ledger against the open incidents.

@@ -50,6 +50,8 @@ pub(super) enum Ending {
     /// Into the incident of this id, which has an alert of its own.
     Merged(String),
     ClusterRemoved,
+    /// The route has been edited, and no longer takes it.
+    Withdrawn,
 }
 
 /// An open incident, and what the ledger cannot know of it.
@@ -90,6 +92,9 @@ impl Ledger {
         self.inherit(&key, incident);
         let state = if is_silenced { State::Silenced } else { State::Firing };
         if let Some(alert) = self.alerts.get_mut(&key) {
+            if !route.keeps(alert) {
+                return self.withdraw(&key, now);
+            }
             let severity = alert.severity.max(incident.severity);
             if (&alert.state, alert.severity) != (&state, severity) {
                 (alert.state, alert.severity) = (state, severity);
@@ -112,6 +117,12 @@ impl Ledger {
             };
             self.alerts.insert(key.clone(), alert);
             self.unsaved.insert(key);
+        }
+    }
+
+    fn withdraw(&mut self, key: &Key, now: Timestamp) {
+        if self.alerts.get(key).is_some_and(|alert| alert.ended().is_none()) {
+            self.end(key, Ending::Withdrawn, now);
         }
     }
 

@@ -123,6 +123,7 @@ fn slack(alert: &Alert) -> Value {
             Ending::Resolved => format!("✅ {}{}", heading("Resolved"), lasted.unwrap_or_default()),
             Ending::Merged(id) => format!("🔗 {}", heading(&format!("Part of incident {id}"))),
             Ending::ClusterRemoved => format!("➖ {}", heading("No longer watched")),
+            Ending::Withdrawn => format!("➖ {}", heading("No longer routed here")),
         };
         return slack_message(&line, vec![section(&line), footer(alert)]);
     }
@@ -173,11 +174,11 @@ fn plain(text: &str, chars_max: usize) -> Value {
 }
 
 fn webhook(route: &Route, alert: &Alert) -> Value {
-    let (status, merged_into) = match &alert.state {
-        State::Ended { ending: Ending::Merged(id), .. } => ("resolved", Some(id)),
-        State::Ended { .. } => ("resolved", None),
-        _ if alert.told.is_some() => ("escalated", None),
-        _ => ("firing", None),
+    let (status, ending, merged_into) = match &alert.state {
+        State::Ended { ending: Ending::Merged(id), .. } => ("resolved", json!("merged"), Some(id)),
+        State::Ended { ending, .. } => ("resolved", json!(ending), None),
+        _ if alert.told.is_some() => ("escalated", Value::Null, None),
+        _ => ("firing", Value::Null, None),
     };
     json!({
         "version": WEBHOOK_VERSION,
@@ -187,6 +188,7 @@ fn webhook(route: &Route, alert: &Alert) -> Value {
         "summary": disarm(&alert.incident.title),
         "severity": alert.severity,
         "fired": alert.fired,
+        "ending": ending,
         "merged_into": merged_into,
         "labels": alert.labels,
         "node_count": alert.node_count,

@@ -14,6 +14,7 @@ use http::{Request, StatusCode, Uri};
 use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper_util::rt::TokioIo;
+use percent_encoding::percent_decode_str;
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -44,8 +45,8 @@ pub(super) struct Url {
     is_tls: bool,
     /// Host and port as they were written.
     authority: String,
-    /// `USER:PASSWORD`.
-    login: Option<String>,
+    /// `USER:PASSWORD`, decoded.
+    login: Option<Vec<u8>>,
     path: String,
     query: Option<String>,
 }
@@ -84,7 +85,7 @@ impl FromStr for Url {
                 address: address.parse().ok()?,
                 is_tls,
                 authority: authority.to_owned(),
-                login: login.map(str::to_owned),
+                login: login.map(|login| percent_decode_str(login).collect()),
                 path: uri.path().to_owned(),
                 query: uri.query().map(str::to_owned),
             })
@@ -243,7 +244,7 @@ mod tests {
     #[test]
     fn a_url_shows_nothing_but_its_host() {
         let url: Url = " https://me:hunter2@[::1]/hooks/hunter2?key=hunter2\n".parse().unwrap();
-        assert_eq!((url.address.port(), url.login.as_deref()), (443, Some("me:hunter2")));
+        assert_eq!((url.address.port(), url.login.as_deref()), (443, Some(&b"me:hunter2"[..])));
         assert_eq!(format!("{url:?}"), "[::1]");
         for text in ["hunter2:9093", "ftp://hunter2", "http://a:hunter2/", "http:///hunter2", ""] {
             assert!(!text.parse::<Url>().unwrap_err().contains("hunter2"));

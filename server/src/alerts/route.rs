@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 use wildmatch::WildMatch;
 
+use super::ledger::Alert;
 use super::post::{Receiver, Url, UrlSource};
 use crate::access::Reach;
 use crate::query::{Selector, is_label_word};
@@ -58,6 +59,7 @@ pub(crate) struct RouteEntry {
     ca_file: Option<PathBuf>,
     #[serde(default, deserialize_with = "given")]
     clusters: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "given")]
     selector: Option<String>,
     #[serde(default, deserialize_with = "given")]
     namespaces: Option<Vec<String>>,
@@ -65,9 +67,11 @@ pub(crate) struct RouteEntry {
     wait: Option<String>,
 }
 
-/// A list whose last item has been deleted must not pass for one that takes everything.
-fn given<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
-    Option::deserialize(from).map(|list| Some(list.unwrap_or_default()))
+/// A key whose value has been deleted must not pass for one that takes everything.
+fn given<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    Option::deserialize(from).map(|value| Some(value.unwrap_or_default()))
 }
 
 impl RouteEntry {
@@ -92,6 +96,12 @@ impl RouteEntry {
 
     fn check(self, folder: &Path) -> Result<Route, String> {
         let beside = |file: Option<PathBuf>| file.map(|file| folder.join(file));
+        // Every failure to read it would show its name.
+        if self.url_file.as_ref().is_some_and(|file| file.to_string_lossy().contains("://")) {
+            return Err(
+                "url_file names a file that holds the URL; for a URL itself, use url".into()
+            );
+        }
         let url = match (self.url, beside(self.url_file)) {
             (Some(url), None) => UrlSource::Given(url.parse::<Url>()?),
             (None, Some(file)) => UrlSource::File(file),
@@ -109,6 +119,9 @@ impl RouteEntry {
         };
         if self.namespaces.as_ref().is_some_and(Vec::is_empty) {
             return Err("namespaces is empty, so nothing would match; leave it out".to_owned());
+        }
+        if self.selector.as_ref().is_some_and(|it| it.trim().is_empty()) {
+            return Err("selector is empty; to take every cluster, leave it out".to_owned());
         }
         let mut takes = format!("{severity_min} or worse");
         takes.extend(self.clusters.iter().map(|it| format!(", clusters {}", it.join(" "))));
@@ -135,6 +148,19 @@ impl Route {
             && self.clusters.has(&incident.cluster)
             && self.selector.matches(|key| labels.get(key))
             && (self.namespaces.is_none() || self.namespace_of(incident).is_some())
+    }
+
+    /// Whether an alert is still its to tell, now that it may have been edited.
+    pub(super) fn keeps(&self, alert: &Alert) -> bool {
+        let is_its_own = |namespace: &String| {
+            self.namespaces.iter().flatten().any(|glob| WildMatch::new(glob).matches(namespace))
+        };
+        alert.severity >= self.severity_min
+            && self.clusters.has(&alert.incident.cluster)
+            && self.selector.matches(|key| alert.labels.get(key))
+            && (self.namespaces.is_none()
+                || alert.namespace.as_ref().is_some_and(is_its_own)
+                || self.namespace_of(&alert.incident).is_some())
     }
 
     /// The first namespace that suffers among those of this route; without any, the root's own.

@@ -126,6 +126,11 @@ impl Source<'_> {
         let file = serde_saphyr::from_str::<Option<File>>(text).map_err(|error| {
             let line = error.location().map_or(1, |location| location.line());
             let reason = UserMessageFormatter.format_message(error.without_snippet());
+            // With no space after `url:`, a secret URL is quoted as an unknown key.
+            let reason = match reason.split_once("://") {
+                Some((before, _)) => format!("{before}://…; put a space after the key's colon"),
+                None => reason.into_owned(),
+            };
             match text.lines().nth(line.saturating_sub(1) as usize) {
                 Some(pasted) if pasted.contains('\u{a0}') => {
                     self.mistake(line, format!("{reason}; retype this line's no-break spaces"))
