@@ -8,10 +8,9 @@ use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use fleetdiag_model::{Incident, IncidentState, Severity};
-use fleetdiag_program::{parse_duration, parse_words};
+use fleetdiag_program::{parse_words, time_from};
 use fleetdiag_proto::ServerAddress;
 use jiff::Timestamp;
-use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use crate::commands::past::Timed;
@@ -191,16 +190,6 @@ pub(crate) fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
         .ok_or("use an age such as 90m or 2d, or a time such as 2026-03-01T14:00:00Z or '2026-03-01 14:00'")
 }
 
-/// A time without a zone is the user's.
-fn time_from(text: &str, now: Timestamp, zone: TimeZone) -> Option<Timestamp> {
-    let text = text.trim();
-    if let Ok(age) = parse_duration(text) {
-        return now.checked_sub(age).ok();
-    }
-    let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(zone).ok()?.timestamp());
-    text.parse().ok().or_else(local)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -208,19 +197,5 @@ mod tests {
     #[test]
     fn the_flags_agree_with_each_other() {
         Arguments::command().debug_assert();
-    }
-
-    #[test]
-    fn a_time_is_an_age_an_instant_or_a_local_time() {
-        let now = "2026-03-03T12:00:00Z".parse().unwrap();
-        let read = |text| {
-            time_from(text, now, TimeZone::fixed(jiff::tz::offset(2))).map(|t| t.to_string())
-        };
-        assert_eq!(read("90m").unwrap(), "2026-03-03T10:30:00Z");
-        assert_eq!(read("2d").unwrap(), "2026-03-01T12:00:00Z");
-        assert_eq!(read("2026-03-01T14:00:00+01:00").unwrap(), "2026-03-01T13:00:00Z");
-        assert_eq!(read("2026-03-01 14:00").unwrap(), "2026-03-01T12:00:00Z");
-        assert_eq!(read("2026-03-01").unwrap(), "2026-02-28T22:00:00Z");
-        assert_eq!(read("yesterday"), None);
     }
 }

@@ -27,14 +27,25 @@ pub fn parse_duration(text: &str) -> Result<SignedDuration, &'static str> {
         .ok_or("use a duration such as 90s, 15m, 2h or 30d")
 }
 
-/// Reads an age before `now`, or a time. One without a zone is in `zone`.
+/// Reads an age before `now`, or a time. One without an offset is in `zone`, whose abbreviation may
+/// follow it, unless `UTC` does.
 pub fn time_from(text: &str, now: Timestamp, zone: TimeZone) -> Option<Timestamp> {
     let text = text.trim();
     if let Ok(age) = parse_duration(text) {
         return now.checked_sub(age).ok();
     }
-    let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(zone).ok()?.timestamp());
-    text.parse().ok().or_else(local)
+    let local =
+        || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok()?.timestamp());
+    text.parse().ok().or_else(local).or_else(|| as_printed(text, &zone))
+}
+
+fn as_printed(text: &str, zone: &TimeZone) -> Option<Timestamp> {
+    let (time, name) = text.rsplit_once(' ')?;
+    let zone = if name == "UTC" { &TimeZone::UTC } else { zone };
+    // The name tells apart the two hours that have one reading when summer time ends.
+    let readings = zone.to_ambiguous_timestamp(time.parse().ok()?);
+    let mut times = [readings.earlier(), readings.later()].into_iter().flatten();
+    times.find(|time| zone.to_offset_info(*time).abbreviation() == name)
 }
 
 #[cfg(test)]
@@ -59,5 +70,29 @@ mod tests {
         for bad in ["", "30", "-5s", "1mo", "soon"] {
             assert!(parse_duration(bad).is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn a_time_is_an_age_an_instant_or_a_local_time() {
+        let now = "2026-03-03T12:00:00Z".parse().unwrap();
+        let read = |text| {
+            time_from(text, now, TimeZone::fixed(jiff::tz::offset(2))).map(|t| t.to_string())
+        };
+        assert_eq!(read("90m").unwrap(), "2026-03-03T10:30:00Z");
+        assert_eq!(read("2d").unwrap(), "2026-03-01T12:00:00Z");
+        assert_eq!(read("2026-03-01T14:00:00+01:00").unwrap(), "2026-03-01T13:00:00Z");
+        assert_eq!(read("2026-03-01 14:00").unwrap(), "2026-03-01T12:00:00Z");
+        assert_eq!(read("2026-03-01").unwrap(), "2026-02-28T22:00:00Z");
+        assert_eq!(read("yesterday"), None);
+    }
+
+    #[test]
+    fn a_time_is_read_as_it_was_printed() {
+        let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        let read = |text| time_from(text, Timestamp::MIN, zone.clone()).map(|it| it.to_string());
+        assert_eq!(read("2026-10-25 02:30:00 UTC").unwrap(), "2026-10-25T02:30:00Z");
+        assert_eq!(read("2026-10-25 02:30:00 CEST").unwrap(), "2026-10-25T00:30:00Z");
+        assert_eq!(read("2026-10-25 02:30:00 CET").unwrap(), "2026-10-25T01:30:00Z");
+        assert_eq!(read("2026-10-25 02:30:00 PST"), None);
     }
 }

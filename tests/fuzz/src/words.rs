@@ -62,7 +62,14 @@ pub const WORDS: Target = Target {
         Parser {
             name: "time",
             check: time,
-            seeds: || each(&["90m", "2031-03-01T14:00:00.5+01:00", "2031-03-01 14:00"]),
+            seeds: || {
+                each(&[
+                    "90m",
+                    "2031-03-01T14:00:00.5+01:00",
+                    "2031-03-01 14:00",
+                    "2031-03-01 14:00:00 UTC",
+                ])
+            },
         },
         Parser {
             name: "grpc-timeout",
