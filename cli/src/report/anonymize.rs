@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::LazyLock;
 
-use fleetdiag_model::{Entity, Timestamp, is_platform_namespace};
+use fleetdiag_model::{Entity, Hosting, Timestamp, is_platform_namespace};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
@@ -131,7 +131,7 @@ impl Aliases {
                 "author" => format!("user-{}", aliases.number("user", text)),
                 "link" => format!("https://link-{}.example", aliases.number("link", text)),
                 // The folders above may be somebody's home, or be named after a customer.
-                "source" => aliases.replace(short_source(text)),
+                "source" => aliases.replace(&without_folders(text)),
                 "sources" => aliases.replace(&FOLDERS.replace_all(text, "$1$2")),
                 _ => aliases.replace(text),
             }
@@ -166,8 +166,11 @@ impl Aliases {
     }
 
     fn overhear(&mut self, text: &str) {
+        let host = Hosting::split_source(text).map(|(host, _)| host);
         for found in MENTIONS.iter().flat_map(|mention| mention.captures_iter(text)) {
-            self.namespaced(&found["space"], found.name("name").map(|name| name.as_str()));
+            // The pods of a hosted control plane are the platform's, though their namespace is not.
+            let name = found.name("name").filter(|_| host.is_none());
+            self.namespaced(&found["space"], name.map(|name| name.as_str()));
         }
         NODE_MENTION.captures_iter(text).for_each(|found| self.node(&found[1]));
         for found in STATIC_POD.captures_iter(text) {
@@ -181,9 +184,7 @@ impl Aliases {
                 .filter(|step| *step != "library")
                 .for_each(|it| self.name("name", it));
         }
-        if let Some((host, _)) = fleetdiag_model::Hosting::split_source(text) {
-            self.name("cluster", host);
-        }
+        host.into_iter().for_each(|host| self.name("cluster", host));
     }
 
     fn node(&mut self, name: &str) {
@@ -348,6 +349,12 @@ fn visit(data: &mut Value, field: &str, take: &mut impl FnMut(&str, &mut String)
     }
 }
 
+/// A hosted control plane's log keeps the cluster that it is from.
+fn without_folders(source: &str) -> String {
+    let own = Hosting::split_source(source).map_or(source, |(_, own)| own);
+    [&source[..source.len() - own.len()], short_source(own)].concat()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -386,5 +393,17 @@ mod tests {
             r#"14:02:11.204 kubelet.go:2760] pod="openshift-sdn/ovs-x7k2p" k8s.ovn.org/x 4.18.3 é"#;
         aliases.overhear(harmless);
         assert_eq!(aliases.replace(harmless), harmless);
+    }
+
+    #[test]
+    fn a_hosted_control_plane_keeps_its_programs_and_shows_that_it_is_elsewhere() {
+        let source = "cluster/hub:/var/log/pods/clusters-shop_ovnkube-master-0_1a/northd/0.log";
+        let mut aliases = Aliases::default();
+        aliases.overhear(source);
+        assert_eq!(aliases.replace(&without_folders(source)), "cluster/cluster-1:northd/0.log");
+        assert_eq!(
+            aliases.replace("ovnkube-master in clusters-shop"),
+            "ovnkube-master in namespace-1"
+        );
     }
 }
