@@ -1,6 +1,11 @@
 //! A real agent, on a host where a read never returns.
 
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::time::Duration;
+
 use rustix::fs::{CWD, FileType, Mode, mknodat};
+use serde_json::Value;
 
 use crate::harness::{Fleet, STALL, STALL_CAUSE, items};
 
@@ -18,8 +23,7 @@ fn a_hung_file_blinds_its_collector_and_delays_no_other() {
          --host-root host --files-only --interval 1s",
         fleet.address
     ));
-    let is_blind =
-        |check: &serde_json::Value| check["state"] == "blind" && check["name"] == "agent.collector";
+    let is_blind = |check: &Value| check["state"] == "blind" && check["name"] == "agent.collector";
     fleet.ask_until("node worker", |node| items(&node["checks"]).iter().any(is_blind));
 
     fleet.write("host/etc/cni/net.d/10-pods.conf", "not JSON");
@@ -27,5 +31,40 @@ fn a_hung_file_blinds_its_collector_and_delays_no_other() {
     fleet.ask_until("incidents", |open| {
         ["cni.config-invalid", STALL_CAUSE].iter().all(|it| open.to_string().contains(it))
     });
+    agent.stop();
+}
+
+#[test]
+fn a_hung_runtime_and_kubelet_delay_no_other_collector() {
+    let fleet = Fleet::start();
+    fleet.enrol("lab", "worker");
+    fleet.write("host/var/lib/kubelet/config.yaml", "kind: KubeletConfiguration\n");
+    // These take connections, and never answer.
+    let _runtime = UnixListener::bind(fleet.path("host/cri.sock")).unwrap();
+    let daemons = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = daemons.local_addr().unwrap().port();
+    let agent = fleet.launch(&format!(
+        "fleetdiag-agent node --server {} --credentials lab/nodes/worker --state-dir state \
+         --host-root host --interval 1s --no-probes --cri-socket /cri.sock --kubelet-port {port} \
+         --kubelet-healthz-port {port} --proxy-healthz-port {port} --ipamd-port {port}",
+        fleet.address
+    ));
+    let check = |node: &Value, name: &str| {
+        items(&node["checks"]).iter().find(|it| it["name"] == name).cloned().unwrap_or_default()
+    };
+    fleet.ask_until("node worker", |node| {
+        ["runtime.status", "kubelet.health"]
+            .iter()
+            .all(|it| check(node, it)["reason"] == "unresponsive")
+    });
+
+    fleet.write("host/etc/cni/net.d/10-pods.conf", "not JSON");
+    fleet.ask_until("node worker", |node| check(node, "cni.config")["reason"] == "invalid");
+    let samples = |node: &Value| node["history"]["samples"].as_u64().unwrap();
+    let before = samples(&fleet.ask("node worker"));
+    std::thread::sleep(Duration::from_secs(10));
+    // Rounds that waited for them would be a few seconds apart.
+    let rounds = samples(&fleet.ask("node worker")) - before;
+    assert!(rounds >= 7, "{rounds} rounds in ten seconds");
     agent.stop();
 }

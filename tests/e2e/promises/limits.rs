@@ -161,3 +161,23 @@ async fn a_clock_that_is_far_off_is_corrected_and_reported() {
     report(&fleet.address, &agent, now, Vec::new()).await.unwrap();
     fleet.ask_until("node behind", |node| items(&node["checks"]).is_empty());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_agent_that_names_things_without_end_is_a_blind_spot_and_hides_no_other() {
+    let fleet = Fleet::start();
+    let ([noisy, other], now) = (["a", "b"].map(|node| fleet.enrol("lab", node)), Timestamp::now());
+    let complaint = |number| {
+        line(
+            &format!(r#""Failed to create sandbox for pod" err="boom" pod="shop/web-{number}""#),
+            now,
+        )
+    };
+    report(&fleet.address, &noisy, now, (0..5100).map(complaint).collect()).await.unwrap();
+    report(&fleet.address, &other, now, vec![line(STALL, now)]).await.unwrap();
+
+    let question = format!("incidents --cause {STALL_CAUSE}");
+    fleet.ask_until(&question, |open| open["incidents"][0]["root"]["nodes"][0] == "b");
+    let blind_spots = fleet.ask("status")["clusters"][0]["blind_spots"].to_string();
+    assert!(blind_spots.contains("the agent of a tells of 5000"), "{blind_spots}");
+    assert_eq!(fleet.ask("search boom --group-by node")["groups"][0]["count"], 5100);
+}

@@ -3,5 +3,6 @@
 mod backup;
 mod hangs;
 mod limits;
+mod overflow;
 mod refusals;
 mod secrets;

@@ -70,6 +70,7 @@ fn fill_server_disk(rig: &mut Rig, rng: &mut Rng) {
     }
     rig.server_disk.fill(100 << 20);
     rig.sandbox.ask_until("status", |status| warns(status, "disk is full"));
+    assert!(warns(&rig.sandbox.ask("incidents"), "disk is full"));
     rig.server_disk.fill(0);
     if rng.bool() {
         kill_server(rig, rng);
