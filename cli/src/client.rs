@@ -65,6 +65,13 @@ pub(crate) struct Dated<T> {
     pub(crate) answer: T,
 }
 
+pub(crate) struct Listed {
+    pub(crate) incidents: Vec<Incident>,
+    /// There are more.
+    pub(crate) truncated: bool,
+    pub(crate) warnings: Vec<String>,
+}
+
 pub(crate) struct Explanation {
     pub(crate) incidents: Vec<Incident>,
     pub(crate) is_known: bool,
@@ -171,13 +178,16 @@ impl Client {
         dated!(response, decode("clusters", response.clusters)?)
     }
 
-    /// The incidents, and whether there are more.
     pub(crate) async fn incidents(
         &self,
         request: v1::ListIncidentsRequest,
-    ) -> Result<Dated<(Vec<Incident>, bool)>> {
+    ) -> Result<Dated<Listed>> {
         let response = self.ask(self.query().list_incidents(request)).await?;
-        dated!(response, (decode("incidents", response.incidents)?, response.truncated))
+        let (truncated, warnings) = (response.truncated, response.warnings);
+        dated!(
+            response,
+            Listed { incidents: decode("incidents", response.incidents)?, truncated, warnings }
+        )
     }
 
     pub(crate) async fn incident(&self, id: String) -> Result<Dated<Incident>> {

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::harness::{STALL, STALL_CAUSE, Sandbox, column, items, line, report};
+use crate::harness::{STALL, STALL_CAUSE, Sandbox, Staged, column, items, line, report};
 
 /// A server whose clock stands still, so that a node which has reported once does not fall silent.
 struct StillFleet {
@@ -177,11 +177,28 @@ async fn what_the_affected_clusters_share_is_found_by_incident_cause_and_regex()
 
     let id = pattern["incidents"][0].as_str().unwrap();
     for subject in [id, "--cause kernel.*", "--regex soft.lockup --since 1h"] {
-        is_overlay(&fleet.ask(&format!("compare {subject}"))["findings"]);
+        is_overlay(&fleet.ask(&format!("compare {subject}"))["shared"]);
     }
     assert!(shown(&fleet, &format!("compare {id}")).contains("nothing was heard from 1 of"));
     assert_eq!(fleet.ask("compare --regex no.such.line")["verdict"], "none_affected");
     assert_eq!(fleet.ask("compare --cause kernel.* --cluster c?0")["verdict"], "too_few");
     assert!(shown(&fleet, "compare --cause kernel.* --cluster c?0").contains("Too few to tell"));
     assert!(shown(&fleet, "compare --regex soft(lockup").contains('^'));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cluster_that_came_after_a_time_is_not_among_the_unaffected_of_then() {
+    let staged = Staged::start(Timestamp::now(), &["a"]).await;
+    let began = staged.now();
+    staged.report("a", vec![line(STALL, began)]).await;
+    staged.ask_until("incidents", |open| open["incidents"][0].is_object());
+    staged.pass(10);
+    let agent = tokio::task::block_in_place(|| staged.sandbox.enrol("new", "b"));
+    report(&staged.address, &agent, staged.now(), Vec::new()).await.unwrap();
+
+    let question = format!("compare --cause {STALL_CAUSE} --since {began}");
+    staged.ask_until(&question, |answer| answer["clusters"]["others"] == 1);
+    let until = began + SignedDuration::from_secs(5);
+    let then = staged.ask(&format!("{question} --until {until}"));
+    assert_eq!((&then["clusters"]["others"], &then["until"]), (&json!(0), &json!(until)));
 }

@@ -83,11 +83,24 @@ async fn an_ambiguous_node_is_refused_with_the_candidates() {
 }
 
 #[tokio::test]
-async fn a_mistyped_label_source_or_field_suggests_the_nearest() {
+async fn a_mistyped_node_label_source_or_field_suggests_the_nearest() {
     let fleet = three_clusters().await;
     for command in ["status", "nodes", "incidents", "search full", "timeline"] {
         let outcome = fleet.run(&format!("fleetdiag {command} -l evn=prod"));
         assert!(outcome.is_refusal(2, "did you mean env?"), "{outcome:#?}");
+    }
+    for command in ["nodes", "incidents --fail-on info", "search full", "timeline"] {
+        let outcome = fleet.run(&format!("fleetdiag {command} --node wep"));
+        assert!(outcome.is_refusal(2, "did you mean web?"), "{outcome:#?}");
+    }
+    for (flags, warnings) in [("-l env=production", 1), ("--cluster x*", 1), ("--node east/web", 0)]
+    {
+        let answer = fleet.ask(&format!("incidents {flags}"));
+        assert_eq!(items(&answer["warnings"]).len(), warnings, "{flags}: {answer}");
+    }
+    for command in ["incidents", "node east/db"] {
+        let outcome = fleet.run(&format!("fleetdiag {command} --at 3d --since 1h"));
+        assert!(outcome.is_refusal(2, "later than --at"), "{outcome:#?}");
     }
     for selector in ["gpu", "!evn,env=none"] {
         assert_eq!(fleet.ask(&format!("nodes -l {selector}"))["nodes"], json!([]), "{selector}");

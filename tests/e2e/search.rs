@@ -153,6 +153,11 @@ async fn groups_show_the_unaffected_and_the_answer_says_what_is_missing() {
     let lapses = items(&answer["coverage"]["lapses"]).iter().filter(|lapse| lapse["node"] == "a");
     assert_eq!(lapses.map(|lapse| &lapse["kind"]).collect::<Vec<_>>(), ["gap", "blind", "silent"]);
 
+    let earlier =
+        fleet.ask("search down --since 30m --until 10m --group-by cluster")["groups"].take();
+    assert_eq!(each(&earlier, "share"), [&json!(1.0), &Value::Null]);
+    assert_eq!(each(&earlier, "nodes_unheard"), [1, 1]);
+
     let table = fleet.run("fleetdiag search down --group-by env").succeeded();
     assert!(table.stdout.contains("100%  1 of 1 cluster"), "{table:#?}");
     assert!(table.stderr.contains("east/a kmsg: overwritten (7 lost)"), "{table:#?}");

@@ -118,7 +118,7 @@ async fn what_happened_is_told_once_and_in_order() {
 
     for (question, words) in [
         ("lap", "did you mean lab?"),
-        ("--node nosuch", "no cluster or node matches"),
+        ("--node nosuch*", "no cluster or node matches"),
         ("node/nosuch", "there is no node"),
         ("pod/shop/nosuch", "no cluster has reported pod/shop/nosuch"),
         ("--since 1h --until 2h", "swap them"),

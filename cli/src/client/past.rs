@@ -40,6 +40,14 @@ impl Client {
         self.at.is_some()
     }
 
+    /// An age counts from now, also beside `--at`.
+    pub(crate) fn check_since(&self, since: Option<Timestamp>) -> Result {
+        match since.zip(self.at).is_some_and(|(since, at)| since > at) {
+            true => Err(Failure::bad_input("--since is later than --at; an age counts from now")),
+            false => Ok(()),
+        }
+    }
+
     pub(super) fn timed_channel(&self) -> TimedChannel {
         InterceptedService::new(self.channel.clone(), At(self.at))
     }

@@ -49,9 +49,9 @@ mirrors! {
     Span = v1::search_match::Span { start: u32, end: u32; }
     Neighbor = v1::search_match::Neighbor { time: Time, count: u64, text: String; }
     Group = v1::SearchGroup {
-        value: Option<String>, unit: String, share: f64, nodes: u64, nodes_affected: u64,
-        nodes_unheard: u64, clusters: u64, clusters_affected: u64, count: u64, first: Time,
-        last: Time, buckets_from: Time, bucket_seconds: u64; buckets: [Bucket]
+        value: Option<String>, unit: String, share: Option<f64>, looked_at: u64, nodes: u64,
+        nodes_affected: u64, nodes_unheard: u64, clusters: u64, clusters_affected: u64, count: u64,
+        first: Time, last: Time, buckets_from: Time, bucket_seconds: u64; buckets: [Bucket]
     }
     Coverage = v1::SearchCoverage {
         since: Time, until: Timestamp, oldest: Time, horizon: Timestamp, clusters: u64, nodes: u64,

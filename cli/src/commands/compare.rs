@@ -71,20 +71,22 @@ pub(crate) async fn run(client: &Client, options: Options, output: Format) -> Re
     let answer = client.compare_affected(request).await?;
     answer.warnings.iter().for_each(warn);
     let since: Option<Timestamp> = decode("since", answer.since)?;
+    let until: Option<Timestamp> = decode("until", answer.until)?;
     let (subject, clusters) = (answer.subject, answer.affected_clusters);
     let comparison = answer.comparison.unwrap_or_default();
     let data = json!({
         "subject": subject,
         "since": since,
+        "until": until,
         "affected_clusters": clusters,
         "verdict": Verdict::of(&comparison),
         "clusters": sides_data(comparison.clusters),
         "nodes": sides_data(comparison.nodes),
         "tried": comparison.tried,
-        "findings": Vec::from_iter(comparison.findings.iter().map(finding_data)),
+        "shared": Vec::from_iter(comparison.findings.iter().map(finding_data)),
     });
     output.print(&data, |page| {
-        render::compare::affected(page, &subject, since, &clusters, &comparison)
+        render::compare::affected(page, &subject, [since, until], &clusters, &comparison)
     })
 }
 

@@ -156,7 +156,7 @@ impl Names {
                     include_resolved: !typed.is_empty(),
                     ..Default::default()
                 };
-                let (incidents, _) = client().await?.incidents(request).await?.answer;
+                let incidents = client().await?.incidents(request).await?.answer.incidents;
                 incidents.into_iter().map(|incident| (incident.id, Some(incident.title))).collect()
             }
         })

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::compare::Patterns;
 use super::watch;
 use crate::arguments::{Filter, Threshold, parse_time};
-use crate::client::{Client, Dated};
+use crate::client::{Client, Dated, Listed};
 use crate::failure::{Failure, Result};
 use crate::output::{Format, remark, warn};
 use crate::render::{self, words};
@@ -67,6 +67,7 @@ async fn list(client: &Client, options: ListOptions, output: Format) -> Result {
     if since.zip(until).is_some_and(|(since, until)| since > until) {
         return Err(Failure::bad_input("--since is later than --until; swap them"));
     }
+    client.check_since(since)?;
     let request = v1::ListIncidentsRequest {
         cluster_glob: filter.clusters.glob.clone(),
         node_glob: filter.node,
@@ -77,7 +78,9 @@ async fn list(client: &Client, options: ListOptions, output: Format) -> Result {
         until: encode(until),
         limit,
     };
-    let Dated { now, answer: (incidents, truncated) } = client.incidents(request).await?;
+    let Dated { now, answer: Listed { incidents, truncated, warnings } } =
+        client.incidents(request).await?;
+    warnings.iter().for_each(warn);
     if truncated {
         warn(format!(
             "there are more than these {}; narrow the question, or raise --limit",
@@ -90,8 +93,12 @@ async fn list(client: &Client, options: ListOptions, output: Format) -> Result {
     }
     let patterns = Patterns::ask(client, &filter.clusters.glob, "").await;
     let patterns = patterns.among(|id| incidents.iter().any(|incident| incident.id == *id));
-    let data =
-        json!({ "incidents": incidents, "truncated": truncated, "patterns": patterns.data() });
+    let data = json!({
+        "incidents": incidents,
+        "truncated": truncated,
+        "patterns": patterns.data(),
+        "warnings": warnings,
+    });
     let printed = output.print(&data, |page| {
         render::incident::list(page, &incidents, now);
         patterns.draw(page);
@@ -101,7 +108,7 @@ async fn list(client: &Client, options: ListOptions, output: Format) -> Result {
 
 /// "No incidents" is no comfort from places that are not reporting.
 async fn warn_of_silence(client: &Client, clusters: &str) -> Result {
-    let (status, warnings) = match client.status_and_warnings(clusters, "").await {
+    let (status, _) = match client.status_and_warnings(clusters, "").await {
         // Incidents are kept longer than what a status is made of.
         Err(Failure::BadInput(problem)) if client.is_of_the_past() => {
             warn(format!("whether all were reporting is not known: {problem}"));
@@ -109,7 +116,6 @@ async fn warn_of_silence(client: &Client, clusters: &str) -> Result {
         }
         other => other?,
     };
-    warnings.iter().for_each(warn);
     for cluster in status.answer {
         let name = &cluster.name;
         if cluster.last_seen.is_none() {

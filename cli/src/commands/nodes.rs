@@ -63,6 +63,7 @@ async fn list(client: &Client, options: ListOptions, output: Format) -> Result {
 }
 
 pub(crate) async fn show(client: &Client, options: ShowOptions, output: Format) -> Result {
+    client.check_since(options.since)?;
     let Dated { now, answer: node } =
         client.node(&options.name, &options.clusters.glob, options.since, options.until).await?;
     output.print(&node, |page| render::node::detail(page, &node, now))

@@ -46,12 +46,17 @@ fn named(it: &Trait) -> String {
 pub(crate) fn affected(
     page: &mut Page,
     subject: &str,
-    since: Option<Timestamp>,
+    range: [Option<Timestamp>; 2],
     names: &[String],
     comparison: &Comparison,
 ) {
     let [clusters, nodes] = sides(comparison);
-    let when = since.map_or("open now".to_owned(), |time| format!("since {}", words::moment(time)));
+    let when = match range.map(|time| time.map(words::moment)) {
+        [None, None] => "open now".to_owned(),
+        [Some(since), None] => format!("since {since}"),
+        [None, Some(until)] => format!("until {until}"),
+        [Some(since), Some(until)] => format!("from {since} to {until}"),
+    };
     page.line([Text::bold(subject), format!(", {when}").into()]);
     if clusters.affected == 0 {
         let looked_at = words::count(clusters.others, "cluster");

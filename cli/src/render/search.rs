@@ -112,11 +112,13 @@ pub(crate) fn groups(page: &mut Page, key: &str, groups: &[Group], now: Timestam
 }
 
 fn share(group: &Group) -> Text {
-    let (part, whole) = match group.unit.as_str() {
-        "clusters" => (group.clusters_affected, words::count(group.clusters, "cluster")),
-        _ => (group.nodes_affected, words::count(group.nodes, "node")),
+    let (part, noun) = match group.unit.as_str() {
+        "clusters" => (group.clusters_affected, "cluster"),
+        _ => (group.nodes_affected, "node"),
     };
-    let mut said = format!("{:3.0}%  {part} of {whole}", group.share * 100.0);
+    let Some(share) = group.share else { return Text::dim("   -  nothing was heard") };
+    let whole = words::count(group.looked_at, noun);
+    let mut said = format!("{:3.0}%  {part} of {whole}", share * 100.0);
     if group.nodes_unheard > 0 {
         said += &format!(", {} unheard", words::count(group.nodes_unheard, "node"));
     }

@@ -83,7 +83,7 @@ fn legend(page: &mut Page, trends: &Trends, joined: usize) {
         &format!("From {since} to {until}. A mark is the extreme of {step}; {gap} is no data."),
     );
     if trends.thinned {
-        page.prose("  ", "Samples over two days old are thinned to each ten minutes' extremes.");
+        page.prose("  ", "Samples over two days old are interpolated between their extremes.");
     }
     let earlier = if page.is_wide { 0 } else { trends.gaps.len().saturating_sub(GAPS_SHOWN) };
     if earlier > 0 {

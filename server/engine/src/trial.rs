@@ -77,6 +77,11 @@ impl Trial {
         })
     }
 
+    /// Whether any of them goes by samples.
+    pub fn reads_numbers(&self) -> bool {
+        self.tried().any(|rule| rule.number.is_some() || rule.rise.is_some())
+    }
+
     /// Makes it as if they had just been put in force in `engine`, which has their catalogue.
     pub fn begin(&self, engine: &mut Engine) {
         engine.memory_mut().forget_rules(&self.rules);

@@ -2,6 +2,7 @@
 
 use fleetdiag_engine::Engine;
 use fleetdiag_model::{Cluster, ClusterName, Hosting, Kind, Object};
+use fleetdiag_program::nearest;
 use tonic::Status;
 
 use super::registrar::Turn;
@@ -33,9 +34,14 @@ impl Turn<'_> {
             return Err(Status::invalid_argument("a cluster cannot be hosted by itself"));
         }
         let host = self.view.member(&management).ok_or_else(|| {
-            Status::not_found(format!(
-                "there is no cluster {management}: add the management cluster first"
-            ))
+            let members = self.view.members();
+            let names = members.iter().map(|member| member.cluster.name.as_str());
+            Status::not_found(match nearest(management.as_str(), names) {
+                Some(meant) => format!("there is no cluster {management}; did you mean {meant}?"),
+                None => {
+                    format!("there is no cluster {management}: add the management cluster first")
+                }
+            })
         })?;
         self.check_reaches_host(cluster)?;
         let present = cluster.hosted_by.as_ref().filter(|it| it.cluster == management);

@@ -38,26 +38,38 @@ pub(super) async fn list(
     let is_cut = incidents.len() == READ_MAX;
 
     if let Some(cause) = glob(&request.cause) {
-        if !view.catalogue().cause_ids().any(|id| cause.matches(id)) {
-            return Err(not_found(
-                "cause",
-                &request.cause,
-                view.catalogue().cause_ids(),
-                "rules list",
-            ));
-        }
         incidents
             .retain(|incident| incident.findings().any(|finding| cause.matches(&finding.cause)));
+        if incidents.is_empty() {
+            check_cause(view, &request.cause)?;
+        }
     }
     if scope.is_narrowed() {
         incidents = narrow(&scope, incidents, now).await?;
+    }
+    let mut warnings = view.warnings();
+    // No incident where nothing was looked at would pass for an all-clear.
+    let is_filtered = scope.is_narrowed() || !request.cluster_glob.is_empty();
+    if incidents.is_empty() && is_filtered && scope.is_empty(now).await? {
+        scope.check_node_name(view).await?;
+        warnings.push("no cluster or node matches, so nothing was looked at".to_owned());
     }
     incidents.sort_by(Incident::by_importance);
     let limit = if request.limit == 0 { LISTED_DEFAULT } else { request.limit as usize };
     let truncated = is_cut || incidents.len() > limit;
     incidents.truncate(limit);
-    let incidents = similar::annotate(view, incidents).await?;
-    Ok(v1::ListIncidentsResponse { now: encode(now), incidents: encode(incidents), truncated })
+    let incidents = encode(similar::annotate(view, incidents).await?);
+    Ok(v1::ListIncidentsResponse { now: encode(now), incidents, truncated, warnings })
+}
+
+/// Refuses a glob that no cause matches. Call it when nothing was found, since an incident outlives
+/// the rule that found it.
+pub(super) fn check_cause(view: &View, cause: &str) -> Result<(), Status> {
+    let (pattern, ids) = (glob(cause), || view.catalogue().cause_ids());
+    match ids().any(|id| matches(pattern.as_ref(), id)) {
+        true => Ok(()),
+        false => Err(not_found("cause", cause, ids(), "rules list")),
+    }
 }
 
 pub(super) fn filter(members: &[Member], include_resolved: bool) -> IncidentFilter {

@@ -33,6 +33,10 @@ const WAIT_MAX: Duration = Duration::from_secs(15);
 /// A query ends this long before its caller would give up, so that they learn why.
 const NOTICE_MAX: Duration = Duration::from_secs(1);
 
+/// The warning of an answer that rests on such numbers.
+pub(crate) const THINNED: &str =
+    "samples over two days old are thinned: between their extremes, they are interpolated";
+
 /// What all of a server's long queries share.
 pub(crate) struct Turns {
     running: Arc<Semaphore>,

@@ -33,6 +33,9 @@ pub(super) async fn list(
         let reports = reports(member, now).await?.into_iter();
         nodes.extend(reports.filter(|node| scope.has_node(&member.cluster, node)).map(Into::into));
     }
+    if nodes.is_empty() {
+        scope.check_node_name(view).await?;
+    }
     Ok(v1::ListNodesResponse { now: encode(now), nodes })
 }
 

@@ -45,7 +45,7 @@ impl Scope {
         // An empty answer for a mistyped cluster would read as "nothing is wrong".
         if members.is_empty() && pattern.is_some() && !clusters.contains(['*', '?']) {
             let names = all.iter().map(|member| member.cluster.name.as_str());
-            return Err(not_found("cluster", clusters, names, "status"));
+            return Err(view.dated(not_found("cluster", clusters, names, "status")));
         }
         Ok(Self { members, nodes: None, selector: Selector::default() })
     }
@@ -71,6 +71,40 @@ impl Scope {
             }
         }
         Ok(())
+    }
+
+    /// Refuses a node's exact name that no node has. Call it when nothing was found, since history
+    /// also knows nodes that have left.
+    pub(super) async fn check_node_name(&self, view: &View) -> Result<(), Status> {
+        let Some(name) = self.nodes.as_ref().map(WildMatch::pattern) else { return Ok(()) };
+        if name.contains(['*', '?']) {
+            return Ok(());
+        }
+        let mut known = Vec::new();
+        for member in &self.members {
+            let prefix = name.contains('/').then(|| format!("{}/", member.cluster.name));
+            let nodes = nodes::reports(member, view.now()).await?.into_iter();
+            known.extend(nodes.map(|node| prefix.clone().unwrap_or_default() + &node.name));
+        }
+        if known.contains(&name) {
+            return Ok(());
+        }
+        Err(view.dated(not_found("node", &name, known.iter().map(String::as_str), "nodes")))
+    }
+
+    /// Whether it holds no cluster and no node.
+    pub(super) async fn is_empty(&self, now: Timestamp) -> Result<bool, Status> {
+        for member @ Member { cluster, .. } in &self.members {
+            if self.has_cluster(cluster)
+                || nodes::reports(member, now)
+                    .await?
+                    .iter()
+                    .any(|node| self.has_node(cluster, node))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Whether anything but cluster names narrows it.

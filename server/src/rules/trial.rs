@@ -10,7 +10,7 @@ use fleetdiag_observe::{Entry, Keep};
 use fleetdiag_proto::v1::replay_rules_response::Message;
 use fleetdiag_proto::v1::replay_start::UnkeptLine;
 use fleetdiag_proto::{decode, encode, v1};
-use fleetdiag_store::IncidentFilter;
+use fleetdiag_store::{IncidentFilter, THINNING_AGE};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
@@ -20,7 +20,7 @@ use super::{RuleSet, RuleText, check_examples, compile, mistake_status};
 use crate::access::View;
 use crate::error::invalid_status;
 use crate::query::Scope;
-use crate::query::long::LongQuery;
+use crate::query::long::{LongQuery, THINNED};
 
 /// What all clusters of one call share.
 struct Job {
@@ -53,7 +53,9 @@ pub(super) async fn run(
     let in_force = Arc::clone(view.rules());
     let (trial, unkept) = query.compute(move || prepare(&in_force, &files)).await??;
     let rules = trial.rule_ids().map(str::to_owned).collect();
-    let start = v1::ReplayStart { rules, unkept, clusters: clusters.len() as u32 };
+    let is_blurred = trial.reads_numbers() && view.now().duration_since(since) > THINNING_AGE;
+    let warnings = Vec::from_iter(is_blurred.then(|| THINNED.to_owned()));
+    let start = v1::ReplayStart { rules, unkept, clusters: clusters.len() as u32, warnings };
     let trial = Arc::new(trial);
     let job = Arc::new(Job { view, query, trial, since, until, stores: request.store });
     let replays = stream::iter(clusters).then(move |cluster| Arc::clone(&job).replay(cluster));

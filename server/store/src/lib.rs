@@ -39,7 +39,7 @@ pub use error::{Error, Result};
 pub use keyframe::{KEYFRAMES_MAX, Keyframe};
 pub use needle::Needle;
 pub use notes::{IncidentStamp, NOTES_MAX};
-pub use options::Options;
+pub use options::{Options, THINNING_AGE};
 pub use postgres::{
     Bulletin, LEASE_TIME, Lease, Location, Migration, News, PostgresStore, Standing, Turn, Watch,
 };

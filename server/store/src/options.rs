@@ -15,7 +15,7 @@ const PARTITION_BYTES_MAX: u64 = 4 << 30;
 const PARTITIONS_MIN: u8 = 8;
 
 /// The age from which samples are thinned.
-pub(crate) const THINNING_AGE: SignedDuration = SignedDuration::from_hours(48);
+pub const THINNING_AGE: SignedDuration = SignedDuration::from_hours(48);
 
 /// The limits of a store.
 #[derive(Debug, Clone, PartialEq, Eq)]

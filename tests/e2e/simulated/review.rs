@@ -50,13 +50,13 @@ pub(super) fn check_compare(fleet: &SimulatedFleet, sandbox: &Sandbox) -> Misses
     let by_cause = format!("--cause {}", Fault::UnannotatedPod.cause());
     for subject in [&by_cause, r"--regex failed\sto\sget\spod\sannotation"] {
         let answer = compare(subject);
-        if !names_only_the_overlay(&answer["findings"], struck) {
+        if !names_only_the_overlay(&answer["shared"], struck) {
             misses.push(format!("compare {subject} does not name the overlay alone: {answer}"));
         }
     }
     println!(
         "decoy told apart: {}",
-        !compare(&by_cause)["findings"][0]["alike"].to_string().contains(&decoy)
+        !compare(&by_cause)["shared"][0]["alike"].to_string().contains(&decoy)
     );
     for subject in [&format!("--cause {}", Fault::Lockup.cause()), r"--regex Nameserver\slimits"] {
         let answer = compare(subject);

@@ -6,7 +6,7 @@ use fleetdiag_model::Incident;
 use fleetdiag_proto::v1::replay_rules_response::Message;
 use fleetdiag_proto::{decode, encode, v1};
 use indicatif::ProgressBar;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use crate::arguments::{Clusters, Labels, parse_time};
@@ -15,15 +15,17 @@ use crate::failure::Result;
 use crate::output::{Format, warn};
 use crate::render::{self, words};
 
+const LENGTH_DEFAULT: SignedDuration = SignedDuration::from_hours(24);
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
     /// Rule files or folders
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
 
-    /// Where the replay begins: an age such as 30d, or a time
-    #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "1d")]
-    since: Timestamp,
+    /// Where the replay begins: an age such as 30d, or a time [default: a day before its end]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    since: Option<Timestamp>,
 
     /// Where it ends [default: now]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
@@ -81,18 +83,20 @@ struct Unkept {
 }
 
 pub(super) async fn run(client: &Client, options: Options, output: Format) -> Result {
+    let end = options.until.unwrap_or_else(Timestamp::now);
     let request = v1::ReplayRulesRequest {
         files: super::remote::read(&options.paths)?,
         cluster_glob: options.clusters.glob,
         selector: options.labels.selector,
-        since: encode(options.since),
+        since: encode(options.since.unwrap_or(end.checked_sub(LENGTH_DEFAULT).unwrap_or(end))),
         until: encode(options.until),
         store: options.store,
     };
     // It draws only on a terminal.
     let (mut report, bar) = (Report::default(), ProgressBar::no_length());
     let take = |message| match message {
-        Message::Start(v1::ReplayStart { rules, unkept, clusters }) => {
+        Message::Start(v1::ReplayStart { rules, unkept, clusters, warnings }) => {
+            warnings.iter().for_each(warn);
             let unkept = unkept.into_iter().map(|it| Unkept { rule: it.rule, text: it.text });
             (report.rules, report.unkept) = (rules, unkept.collect());
             bar.set_length(clusters.into());

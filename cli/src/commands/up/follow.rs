@@ -65,7 +65,7 @@ pub(super) async fn show_status(
 
     let revisions = client.revisions().await?;
     let Dated { now, answer: clusters } = client.status("", "").await?;
-    let (incidents, _) = client.incidents(v1::ListIncidentsRequest::default()).await?.answer;
+    let incidents = client.incidents(v1::ListIncidentsRequest::default()).await?.answer.incidents;
     let data = json!({ "clusters": clusters, "node": node.map(|node| node.answer), "incidents": incidents });
     output.print_next(&data, |page| {
         render::fleet::clusters(page, &clusters, now);

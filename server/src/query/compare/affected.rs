@@ -15,7 +15,7 @@ use super::wire;
 use crate::access::View;
 use crate::error::invalid_status;
 use crate::query::long::{Folded, LongQuery, Origin};
-use crate::query::{Scope, incidents, not_found};
+use crate::query::{Scope, incidents};
 
 const SEARCHED_DEFAULT: SignedDuration = SignedDuration::from_hours(24);
 const CAUSE_BYTES_MAX: usize = 256;
@@ -55,8 +55,9 @@ pub(super) async fn compare(
             ));
         }
     };
-    let (now, Inquiry { since, mut warnings, .. }) = (view.now(), inquiry);
-    let Sites { sites, affected, unheard } = query.in_time(survey.into_sites(&scope, now)).await?;
+    let (now, Inquiry { since, until, mut warnings, .. }) = (view.now(), inquiry);
+    let Sites { sites, affected, unheard } =
+        query.in_time(survey.into_sites(&scope, until, now)).await?;
     let comparison = query.compute(move || fleetdiag_engine::compare(&sites)).await?;
     if unheard > 0 {
         warnings.push(format!(
@@ -70,6 +71,7 @@ pub(super) async fn compare(
         now: encode(now),
         subject,
         since: encode(since),
+        until: encode(until),
         affected_clusters: affected,
         comparison: Some(wire::comparison(comparison)),
         warnings,
@@ -80,28 +82,32 @@ impl Inquiry<'_> {
     /// Its root cause, and wherever that was a root while it lasted.
     async fn like_incident(&mut self, id: &str) -> Result<(String, Survey), Status> {
         let incident = incidents::find(self.view, id).await?;
-        if self.since.is_none() {
+        let is_of_its_time = self.since.is_none();
+        if is_of_its_time {
             (self.since, self.until) = (incident.started, self.until.or(incident.ended));
         }
         let mut alike = self.incidents().await?;
         alike.retain(|other| other.root.cause == incident.root.cause);
         let cause = incident.root.cause.clone();
-        if alike.iter().all(|other| other.id != incident.id) {
+        if is_of_its_time && alike.iter().all(|other| other.id != incident.id) {
             alike.push(incident);
         }
         Ok((cause, survey(alike.iter().map(|incident| (incident, &incident.root)))))
     }
 
     async fn with_cause(&mut self, cause: &str) -> Result<Survey, Status> {
-        let glob = WildMatch::new(cause);
-        let catalogue = self.view.catalogue();
-        if cause.len() > CAUSE_BYTES_MAX || !catalogue.cause_ids().any(|id| glob.matches(id)) {
-            return Err(not_found("cause", cause, catalogue.cause_ids(), "rules list"));
+        if cause.len() > CAUSE_BYTES_MAX {
+            let bound = format!("a cause has {CAUSE_BYTES_MAX} bytes at most");
+            return Err(Status::invalid_argument(bound));
         }
-        let incidents = self.incidents().await?;
+        let (glob, incidents) = (WildMatch::new(cause), self.incidents().await?);
         let findings =
             incidents.iter().flat_map(|it| it.findings().map(move |finding| (it, finding)));
-        Ok(survey(findings.filter(|(_, finding)| glob.matches(&finding.cause))))
+        let survey = survey(findings.filter(|(_, finding)| glob.matches(&finding.cause)));
+        if survey.clusters.is_empty() {
+            incidents::check_cause(self.view, cause)?;
+        }
+        Ok(survey)
     }
 
     /// Those of the range, or without one the open ones.

@@ -18,7 +18,7 @@ use super::wire;
 use crate::access::View;
 use crate::error::{broke, invalid_status};
 use crate::query::Scope;
-use crate::query::long::{Folded, LongQuery, Origin};
+use crate::query::long::{Folded, LongQuery, Origin, THINNED};
 
 const COLUMNS_MAX: usize = 32;
 /// Of one cluster over one range, with those that have left.
@@ -62,8 +62,9 @@ pub(super) async fn select(
             ..Scan::new(cluster.clone())
         };
         let scans = scope.members.iter().map(|member| scan(&member.cluster.name)).collect();
-        let Folded { state, holes, .. } = read_history(view, scans, Arc::clone(&question)).await?;
-        warnings.extend(wire::holes(holes));
+        let Folded { state, holes, is_thinned } =
+            read_history(view, scans, Arc::clone(&question)).await?;
+        warnings.extend(wire::holes(holes).chain(is_thinned.then(|| THINNED.to_owned())));
         if state.is_incomplete() {
             warnings
                 .push("the range has more nodes or series than are read; shorten it".to_owned());

@@ -9,6 +9,7 @@ use tonic::Status;
 
 use crate::error::broke;
 use crate::query::Scope;
+use crate::query::nodes::joining_times;
 
 /// What was seen of one cluster.
 #[derive(Default)]
@@ -42,22 +43,30 @@ pub(super) fn is_heard(engine: &Engine, now: Timestamp) -> bool {
 }
 
 impl Survey {
+    /// What came only after `until` could not have shown it.
     pub(super) async fn into_sites(
         mut self,
         scope: &Scope,
+        until: Option<Timestamp>,
         now: Timestamp,
     ) -> Result<Sites, Status> {
         let mut all = Sites::default();
+        let is_late = move |arrival: &Timestamp| until.is_some_and(|until| *arrival > until);
         for member in &scope.members {
             let cluster: &Cluster = &member.cluster;
             let seen = self.clusters.remove(cluster.name.as_str());
             let has_nodes = seen.as_ref().is_some_and(|seen| !seen.affected.is_empty());
             let look = member.with_engine(move |engine| {
                 let by_node = if has_nodes { engine.attributes_by_node() } else { BTreeMap::new() };
-                (engine.typical_attributes(), engine.nodes(now), by_node, is_heard(engine, now))
+                let mut latecomers = joining_times(engine);
+                latecomers.retain(|_, joined| is_late(joined));
+                let (typical, nodes) = (engine.typical_attributes(), engine.nodes(now));
+                (typical, nodes, by_node, latecomers, is_heard(engine, now))
             });
-            let (typical, mut nodes, mut by_node, is_heard) = look.await.map_err(broke)?;
-            let is_heard = seen.is_some() || (is_heard && !self.lists_the_heard);
+            let (typical, mut nodes, mut by_node, latecomers, is_heard) =
+                look.await.map_err(broke)?;
+            let is_heard =
+                seen.is_some() || (is_heard && !self.lists_the_heard && !is_late(&cluster.added));
             let seen = seen.unwrap_or_default();
 
             let present = nodes.iter().filter(|node| seen.affected.contains(&node.name));
@@ -73,6 +82,9 @@ impl Survey {
             let is_affected = nodes.iter().any(|node| seen.affected.contains(&node.name))
                 || ((seen.is_affected_itself || has_departed) && scope.has_cluster(cluster));
             let mut site = Site::new(typical.with_labels(&cluster.labels), is_affected);
+            nodes.retain(|it| {
+                seen.affected.contains(&it.name) || !latecomers.contains_key(&it.name)
+            });
             for node in seen.comparable(&nodes) {
                 let attributes = by_node.remove(&node.name);
                 site.nodes.extend(attributes.map(|it| (it, seen.affected.contains(&node.name))));

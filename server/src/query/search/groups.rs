@@ -77,9 +77,13 @@ impl Grouping {
                 members.entry(value).or_default().push(place);
             }
         }
-        let sum = |(value, places): (_, Vec<_>)| group(value, &places, axis, is_of_clusters);
+        let could_match = could_match(places);
+        let sum = |(value, places): (_, Vec<_>)| {
+            group(value, &places, axis, is_of_clusters, &could_match)
+        };
         let mut groups: Vec<_> = members.into_iter().map(sum).collect();
-        groups.sort_by(|a, b| b.share.total_cmp(&a.share).then(b.count.cmp(&a.count)));
+        let share = |group: &SearchGroup| group.share.unwrap_or(-1.0);
+        groups.sort_by(|a, b| share(b).total_cmp(&share(a)).then(b.count.cmp(&a.count)));
         groups
     }
 
@@ -93,7 +97,25 @@ impl Grouping {
     }
 }
 
-fn group(value: Option<String>, all: &[&Place], axis: Axis, is_of_clusters: bool) -> SearchGroup {
+/// Whether a place could have matched. Where no node has an agent, all are seen alike, through the API
+/// or an archive.
+fn could_match(places: &[Place]) -> impl Fn(&Place) -> bool {
+    let is_heard = |it: &Place| !it.heard.is_empty() || it.has_text || it.matches.total > 0;
+    let clusters = places.iter().filter(|it| it.node.is_none() && is_heard(it));
+    let mut agentless: BTreeSet<_> = clusters.map(|place| &place.cluster.name).collect();
+    for place in places.iter().filter(|it| it.node.is_some() && !it.heard.is_empty()) {
+        agentless.remove(&place.cluster.name);
+    }
+    move |place| is_heard(place) || agentless.contains(&place.cluster.name)
+}
+
+fn group(
+    value: Option<String>,
+    all: &[&Place],
+    axis: Axis,
+    is_of_clusters: bool,
+    could_match: impl Fn(&Place) -> bool,
+) -> SearchGroup {
     let affected: Vec<_> = all.iter().copied().filter(|place| place.matches.total > 0).collect();
     let count_nodes = |of: &[&Place]| of.iter().filter(|it| it.node.is_some()).count() as u64;
     let count_clusters = |of: &[&Place]| {
@@ -101,24 +123,22 @@ fn group(value: Option<String>, all: &[&Place], axis: Axis, is_of_clusters: bool
     };
     let (nodes, nodes_affected) = (count_nodes(all), count_nodes(&affected));
     let (clusters, clusters_affected) = (count_clusters(all), count_clusters(&affected));
-    let (unit, part, whole) = match is_of_clusters || nodes == 0 {
-        true => ("clusters", clusters_affected, clusters),
-        false => ("nodes", nodes_affected, nodes),
-    };
-    let is_unheard = |place: &&&Place| {
-        place.node.is_some()
-            && place.heard.is_empty()
-            && !place.has_text
-            && place.matches.total == 0
+    let heard: Vec<_> = all.iter().copied().filter(|place| could_match(place)).collect();
+    // Lines of a hosted control plane, and some events, are on no node.
+    let is_on_no_node = nodes_affected == 0 && clusters_affected > 0;
+    let (unit, part, looked_at) = match is_of_clusters || nodes == 0 || is_on_no_node {
+        true => ("clusters", clusters_affected, count_clusters(&heard)),
+        false => ("nodes", nodes_affected, count_nodes(&heard)),
     };
     let spans = || affected.iter().filter_map(|place| place.matches.span);
     SearchGroup {
         value,
         unit: unit.to_owned(),
-        share: part as f64 / whole as f64,
+        share: (looked_at > 0).then(|| part as f64 / looked_at as f64),
+        looked_at,
         nodes,
         nodes_affected,
-        nodes_unheard: all.iter().filter(is_unheard).count() as u64,
+        nodes_unheard: nodes - count_nodes(&heard),
         clusters,
         clusters_affected,
         count: affected.iter().map(|place| place.matches.total).fold(0, u64::saturating_add),

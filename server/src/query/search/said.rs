@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use fleetdiag_model::{Body, Entity, Record};
+use fleetdiag_model::{Body, Entity, Hosting, Record};
 use fleetdiag_proto::encode;
 use fleetdiag_proto::v1::SearchMatch;
 use fleetdiag_proto::v1::search_match::{Neighbor, Span};
@@ -91,5 +91,6 @@ pub(super) fn source_names<'a>(
     is_event: bool,
 ) -> impl Iterator<Item = &'a str> + Clone {
     let events = is_event.then_some("events");
-    [Some(source), source.rsplit('/').next(), program, events].into_iter().flatten()
+    let on_its_host = Hosting::split_source(source).map(|(_, own)| own);
+    [Some(source), on_its_host, source.rsplit('/').next(), program, events].into_iter().flatten()
 }

@@ -93,7 +93,7 @@ pub(super) async fn get(
         (lines, omitted, is_known) = (kept, omitted + cut, is_known || knows);
     }
     if !is_known {
-        subject.check_unknown(&scope, now).await?;
+        subject.check_unknown(&scope, view).await?;
     }
     Ok(v1::GetTimelineResponse {
         now: encode(now),

@@ -100,9 +100,10 @@ impl Subject {
     }
 
     /// Refuses a subject of which no cluster has a trace: its empty timeline would reassure.
-    pub(super) async fn check_unknown(&self, scope: &Scope, now: Timestamp) -> Result<(), Status> {
+    pub(super) async fn check_unknown(&self, scope: &Scope, view: &View) -> Result<(), Status> {
+        scope.check_node_name(view).await?;
         match self {
-            Self::Node(name) => Err(no_such_node(scope, name, now).await),
+            Self::Node(name) => Err(no_such_node(scope, name, view.now()).await),
             Self::Object(entity) => Err(Status::not_found(format!(
                 "no cluster has reported {entity} in that time: check the name, or give an earlier --since"
             ))),
