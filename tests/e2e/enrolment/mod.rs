@@ -43,7 +43,7 @@ impl Site {
     fn serve(&mut self, flags: &str) {
         let listen = format!("--data-dir data --listen {}", self.address);
         let server = self.launch(&format!("fleetdiag-server {listen} {flags}"));
-        let log = server.await_listening();
+        let log = eventually(|| server.stderr(), |log| log.contains("listening address="));
         let (_, rest) = log.split_once("listening address=").unwrap();
         self.address = rest.split_whitespace().next().unwrap().to_owned();
         self.server = Some(server);

@@ -135,10 +135,10 @@ impl Running {
         read(self.stderr.as_file())
     }
 
-    /// Of a server. Returns what it has logged by then.
+    /// Of a server, whatever the format of its log.
     #[track_caller]
-    pub(crate) fn await_listening(&self) -> String {
-        eventually(|| self.stderr(), |log| log.contains("listening address="))
+    pub(crate) fn await_listening(&self) {
+        eventually(|| self.stderr(), |log| log.contains("listening"));
     }
 
     /// Of resident memory.

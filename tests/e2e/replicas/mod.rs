@@ -26,7 +26,7 @@ impl Replicas {
         let database = Database::new();
         let servers =
             [0, 1, 2].map(|index| launch(&sandbox, &database, index, "127.0.0.1:0", flags));
-        servers.iter().for_each(|server| drop(server.await_listening()));
+        servers.iter().for_each(Running::await_listening);
         let context =
             |index| Context::load(&sandbox.path(&format!("r{index}/admin.yaml"))).unwrap();
         let addresses = [0, 1, 2].map(|index| context(index).server);
