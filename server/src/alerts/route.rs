@@ -144,10 +144,7 @@ impl RouteEntry {
 
 impl Route {
     pub(super) fn takes(&self, incident: &Incident, labels: &BTreeMap<String, String>) -> bool {
-        incident.severity >= self.severity_min
-            && self.clusters.has(&incident.cluster)
-            && self.selector.matches(|key| labels.get(key))
-            && (self.namespaces.is_none() || self.namespace_of(incident).is_some())
+        self.covers(incident.severity, &incident.cluster, labels) && self.has_a_namespace(incident)
     }
 
     /// Whether an alert is still its to tell, now that it may have been edited.
@@ -155,12 +152,19 @@ impl Route {
         let is_its_own = |namespace: &String| {
             self.namespaces.iter().flatten().any(|glob| WildMatch::new(glob).matches(namespace))
         };
-        alert.severity >= self.severity_min
-            && self.clusters.has(&alert.incident.cluster)
-            && self.selector.matches(|key| alert.labels.get(key))
-            && (self.namespaces.is_none()
-                || alert.namespace.as_ref().is_some_and(is_its_own)
-                || self.namespace_of(&alert.incident).is_some())
+        self.covers(alert.severity, &alert.incident.cluster, &alert.labels)
+            && (alert.namespace.as_ref().is_some_and(is_its_own)
+                || self.has_a_namespace(&alert.incident))
+    }
+
+    fn covers(&self, severity: Severity, cluster: &str, labels: &BTreeMap<String, String>) -> bool {
+        severity >= self.severity_min
+            && self.clusters.has(cluster)
+            && self.selector.matches(|key| labels.get(key))
+    }
+
+    fn has_a_namespace(&self, incident: &Incident) -> bool {
+        self.namespaces.is_none() || self.namespace_of(incident).is_some()
     }
 
     /// The first namespace that suffers among those of this route; without any, the root's own.

@@ -8,13 +8,12 @@ use fleetdiag_proto::v1::alert_service_server::AlertService;
 use fleetdiag_proto::{decode, encode, v1};
 use fleetdiag_store::IncidentFilter;
 use tonic::{Request, Response, Status};
-use wildmatch::WildMatch;
 
 use super::silences::Muting;
 use super::{Alerts, message};
 use crate::access::{Reach, View};
 use crate::error::{change_status, invalid_status};
-use crate::query::{Scope, find_incident, find_node, not_found};
+use crate::query::{Scope, check_cause, find_incident, find_node, not_found};
 
 const LENGTH_MAX: Duration = Duration::from_secs(366 * 24 * 3600);
 const TEXT_BYTES_MAX: usize = 1024;
@@ -151,10 +150,7 @@ fn read(view: &View, request: v1::AddSilenceRequest) -> Result<Silence, Status> 
 
 /// Refuses a mistyped name, which would mute nothing, and ties a node or an incident to its cluster.
 async fn look_up(view: &View, silence: &mut Silence) -> Result<(), Status> {
-    let (cause, catalogue) = (WildMatch::new(&silence.cause), view.catalogue());
-    if !silence.cause.is_empty() && !catalogue.cause_ids().any(|id| cause.matches(id)) {
-        return Err(not_found("cause", &silence.cause, catalogue.cause_ids(), "rules list"));
-    }
+    check_cause(view, &silence.cause)?;
     if let Some((cluster, node)) = silence.node.clone().split_once('/') {
         // Half of it may be a variable that was not set, and would mute everything.
         if cluster.is_empty() || node.is_empty() || !["", cluster].contains(&&*silence.cluster) {

@@ -62,9 +62,9 @@ pub(super) async fn list(
     Ok(v1::ListIncidentsResponse { now: encode(now), incidents, truncated, warnings })
 }
 
-/// Refuses a glob that no cause matches. Call it when nothing was found, since an incident outlives
-/// the rule that found it.
-pub(super) fn check_cause(view: &View, cause: &str) -> Result<(), Status> {
+/// Refuses a glob that no cause matches. A query calls it only when it has found nothing, since an
+/// incident outlives the rule that found it.
+pub(crate) fn check_cause(view: &View, cause: &str) -> Result<(), Status> {
     let (pattern, ids) = (glob(cause), || view.catalogue().cause_ids());
     match ids().any(|id| matches(pattern.as_ref(), id)) {
         true => Ok(()),

@@ -31,7 +31,7 @@ use tonic::{Request, Response, Status};
 use crate::access::View;
 use crate::error::broke;
 use crate::fleet::Member;
-pub(crate) use incidents::find as find_incident;
+pub(crate) use incidents::{check_cause, find as find_incident};
 pub(crate) use lookup::find_node;
 pub(crate) use scope::Scope;
 pub(crate) use search::Searcher;

@@ -9,7 +9,7 @@ use tonic::Status;
 
 use crate::error::broke;
 use crate::query::Scope;
-use crate::query::nodes::joining_times;
+use crate::query::nodes::{JoiningTimes, joining_times};
 
 /// What was seen of one cluster.
 #[derive(Default)]
@@ -58,7 +58,8 @@ impl Survey {
             let has_nodes = seen.as_ref().is_some_and(|seen| !seen.affected.is_empty());
             let look = member.with_engine(move |engine| {
                 let by_node = if has_nodes { engine.attributes_by_node() } else { BTreeMap::new() };
-                let mut latecomers = joining_times(engine);
+                let mut latecomers =
+                    if has_nodes { joining_times(engine) } else { JoiningTimes::new() };
                 latecomers.retain(|_, joined| is_late(joined));
                 let (typical, nodes) = (engine.typical_attributes(), engine.nodes(now));
                 (typical, nodes, by_node, latecomers, is_heard(engine, now))
