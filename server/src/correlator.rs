@@ -197,9 +197,13 @@ impl Correlator {
             if is_deaf {
                 engine.excuse_silence(now);
             }
-            (advance(engine, now, may_be_away), engine.is_catching_up())
+            (advance(engine, now, may_be_away), engine.refusals(), engine.is_catching_up())
         };
-        let (revisions, has_more) = self.member.with_engine(step).await.map_err(Error::internal)?;
+        let (revisions, refusals, has_more) =
+            self.member.with_engine(step).await.map_err(Error::internal)?;
+        if self.member.refusals.post(refusals) {
+            self.member.plans.has_news.store(true, Ordering::Relaxed);
+        }
         for revision in revisions {
             self.unsaved.retain(|earlier| earlier.id != revision.id);
             self.orphans.retain(|orphan| orphan.id != revision.id);

@@ -1,13 +1,10 @@
 //! What a person on call uses besides alerts: the live view, the report, completion and metrics.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use fleetdiag_model::CheckState;
 use serde_json::Value;
 
 use crate::alerts::set_forwarding;
-use crate::harness::{Fleet, Running, STALL, Sandbox, eventually, items};
+use crate::harness::{Fleet, Metrics, Running, STALL, Sandbox, eventually, items};
 
 /// The last object that a watch has printed, once that is right.
 #[track_caller]
@@ -106,45 +103,27 @@ fn names_are_completed_from_the_server_and_not_at_all_without_it() {
     assert_eq!(complete(&fleet, "node w"), "");
 }
 
-fn get(log: &str, path: &str) -> String {
-    let mut lines = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let serving = lines.find(|line| line["message"] == "serving metrics").unwrap();
-    let mut tcp = TcpStream::connect(serving["address"].as_str().unwrap()).unwrap();
-    write!(tcp, "GET {path} HTTP/1.1\r\nHost: test\r\n\r\n").unwrap();
-    let mut answer = String::new();
-    tcp.read_to_string(&mut answer).unwrap();
-    answer
-}
-
 #[test]
 fn metrics_tell_of_a_fault_and_of_an_agent_that_has_lost_its_server() {
-    const FLAGS: &str = "--metrics-listen 127.0.0.1:0 --log-format json";
-    let mut fleet = Fleet::start_in(Sandbox::new(), FLAGS);
+    let mut fleet = Fleet::start_in(Sandbox::new(), Metrics::FLAGS);
     set_forwarding(&fleet, &fleet.enrol("lab", "a"), CheckState::Failing);
     fleet.enrol("lab", "b");
     fleet.write("host/var/log/kubelet.log", "");
     let agent = fleet.launch(&format!(
         "fleetdiag-agent node --server {} --credentials lab/nodes/b --state-dir state \
-         --host-root host --files-only --interval 1s {FLAGS}",
-        fleet.address
+         --host-root host --files-only --interval 1s {}",
+        fleet.address,
+        Metrics::FLAGS
     ));
-    let is_serving = |log: &String| log.contains("serving metrics") && log.ends_with('\n');
-    let logs =
-        [eventually(|| fleet.server_log(), is_serving), eventually(|| agent.stderr(), is_serving)];
-    let await_metrics = |log: &str, lines: &[&str]| {
-        let has = |page: &String, line: &&str| page.contains(&format!("\nfleetdiag_{line}\n"));
-        eventually(|| get(log, "/metrics"), |page| lines.iter().all(|line| has(page, line)))
-    };
+    let (server, own) =
+        (Metrics::named_in(|| fleet.server_log()), Metrics::named_in(|| agent.stderr()));
     let open =
         r#"incidents_open{cause="net.forwarding-disabled",cluster="lab",severity="warning"} 1"#;
-    await_metrics(
-        &logs[0],
-        &[open, r#"nodes{cluster="lab",health="healthy"} 1"#, "ingest_streams 1"],
-    );
-    await_metrics(&logs[1], &["agent_connected 1", "agent_spool_batches 0"]);
-    assert!(get(&logs[0], "/secrets").starts_with("HTTP/1.1 404"));
+    server.await_lines(&[open, r#"nodes{cluster="lab",health="healthy"} 1"#, "ingest_streams 1"]);
+    own.await_lines(&["agent_connected 1", "agent_spool_batches 0"]);
+    assert!(server.get("/secrets").starts_with("HTTP/1.1 404"));
 
     fleet.kill_server();
-    await_metrics(&logs[1], &["agent_connected 0", "agent_spool_batches 2"]);
-    assert!(get(&logs[1], "/readyz").starts_with("HTTP/1.1 200"));
+    own.await_lines(&["agent_connected 0", "agent_spool_batches 2"]);
+    assert!(own.get("/readyz").starts_with("HTTP/1.1 200"));
 }

@@ -23,6 +23,7 @@ pub(super) struct Readings {
     pub(super) is_connected: bool,
     pub(super) is_stopping: bool,
     pub(super) spool: SpoolLevel,
+    pub(super) limits_reached: usize,
     pub(super) certificate_expires: Option<Timestamp>,
     records: u64,
     dropped_at_source: u64,
@@ -86,12 +87,14 @@ impl Readings {
         let (page, spool) = (Page::default(), &self.spool);
         let flag = |holds: bool| Some(f64::from(u8::from(holds)));
         let expiry = self.certificate_expires.map(|time| time.as_second() as f64);
+        let limits = Some(self.limits_reached as f64);
         for (name, help, value) in [
             ("connected", "Whether it has a stream to the server.", flag(self.is_connected)),
             ("spool_bytes", "Size of the batches that wait.", Some(spool.bytes as f64)),
             ("spool_limit_bytes", "The size past which they go.", Some(spool.bytes_max as f64)),
             ("spool_batches", "Batches that wait for the server.", Some(spool.batches as f64)),
             ("spool_failing", "Whether the spool cannot be written.", flag(spool.is_failing)),
+            ("limits_reached", "The server's limits that it is past.", limits),
             ("certificate_expiry_timestamp_seconds", "When its certificate expires.", expiry),
         ] {
             let gauge = page.add(GaugeVec::new(own(name, help), &[]))?;

@@ -7,7 +7,9 @@ use fleetdiag_proto::limits::{REQUEST_BYTES_MAX, RESPONSE_BYTES_MAX};
 use fleetdiag_proto::v1::ingest_service_client::IngestServiceClient;
 use fleetdiag_proto::v1::report_request::Message as Request;
 use fleetdiag_proto::v1::report_response::Message as Response;
-use fleetdiag_proto::v1::{Batch, Duty, Hello, ProbePlan, ReportRequest, ReportResponse, Welcome};
+use fleetdiag_proto::v1::{
+    Batch, Duty, Hello, ProbePlan, Refusal, ReportRequest, ReportResponse, Welcome,
+};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_stream::wrappers::ReceiverStream;
@@ -32,6 +34,7 @@ pub(super) enum Reply {
     Capture(Event),
     Literals(Vec<String>),
     Renewal,
+    Refusals(Vec<Refusal>),
 }
 
 pub(super) struct Session {
@@ -118,6 +121,7 @@ impl Session {
                 }
                 Some(Response::Literals(new)) => return Ok(Reply::Literals(new.literals)),
                 Some(Response::Renewal(_)) => return Ok(Reply::Renewal),
+                Some(Response::Refusals(all)) => return Ok(Reply::Refusals(all.refusals)),
                 Some(Response::Welcome(_)) | None => continue,
             };
             let covered = self.in_flight.partition_point(|sequence| *sequence <= ack.sequence);

@@ -134,6 +134,7 @@ impl<'a> Uplink<'a> {
         let opened = opened.map_err(|_| self.stalled())?;
         let (session, welcome) = opened.map_err(|status| self.failed(&status))?;
 
+        self.route.meters.update(|readings| readings.limits_reached = 0);
         self.orders.set_literals(welcome.literals).await?;
         if !self.spool.call(move |spool| spool.resume_from(welcome.acknowledged)).await? {
             return Err(problem(
@@ -162,6 +163,7 @@ impl<'a> Uplink<'a> {
                 Ok(Reply::Capture(order)) => self.orders.recorder.tell(order),
                 Ok(Reply::Literals(literals)) => self.orders.set_literals(literals).await?,
                 Ok(Reply::Renewal) => self.route.badge.renew_now(),
+                Ok(Reply::Refusals(refusals)) => self.refused(&refusals),
                 Ok(Reply::Duty(duty)) => {
                     self.orders.set_duty(duty).await?;
                     // A standby may have no batch whose acknowledgement would end an outage.
@@ -208,6 +210,16 @@ impl<'a> Uplink<'a> {
         self.orders.recorder.heard_server();
         if !std::mem::take(&mut self.problems).is_empty() {
             tracing::info!("delivering to {} again", self.route.delivery.server);
+        }
+    }
+
+    fn refused(&self, refusals: &[v1::Refusal]) {
+        self.route.meters.update(|readings| readings.limits_reached = refusals.len());
+        if refusals.is_empty() {
+            tracing::info!("this agent is within the server's limits again");
+        }
+        for v1::Refusal { limit, reason } in refusals.iter().take(PROBLEMS_MAX) {
+            tracing::warn!(limit, reason, "the server refuses some of what this agent tells of");
         }
     }
 

@@ -83,6 +83,7 @@ pub(crate) fn run(options: &Options, output: Format) -> Result {
     }
     let mut incidents = engine.advance(snapshot.collected);
     incidents.sort_by(Incident::by_importance);
+    engine.refusals().into_values().flatten().for_each(|it| crate::output::warn(it.reason));
 
     let is_alarm = |incident: &Incident| {
         incident.state == IncidentState::Open && incident.severity > Severity::Info

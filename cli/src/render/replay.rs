@@ -50,7 +50,7 @@ fn firing(page: &mut Page, firing: &Firing) {
     let began = first.map_or(words::NONE.to_owned(), words::moment);
     page.line([Text::bold(began), about.into(), Text::dim(format!("  [{}]", rules.join(", ")))]);
 
-    let outcome = match (&firing.known_as, firing.is_root) {
+    let outcome = match (&firing.known_as, firing.found_root) {
         (Some(id), true) => format!("is the root of {id}"),
         (Some(id), false) => format!("joins {id}"),
         (None, _) if firing.stored => format!("stored as {}", incident.id),

@@ -42,6 +42,7 @@ pub(crate) struct Dossier {
     pub(crate) suspects: Vec<Evidence>,
     /// What it was made from, and what that lacked.
     pub(crate) sources: Vec<String>,
+    #[serde(rename = "anonymized")]
     pub(crate) is_anonymous: bool,
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::health::Overview;
 use crate::memory::Memory;
 use crate::probe_plan::Planner;
-use crate::{Attributes, Catalogue, ProbePlans, Snapshot};
+use crate::{Attributes, Catalogue, ProbePlans, Refusal, Snapshot};
 
 /// The first byte of a checkpoint. The rest is MessagePack with field names.
 const CHECKPOINT_FORMAT: u8 = 1;
@@ -135,6 +135,11 @@ impl Engine {
         self.saved.planner.replan(&self.saved.own.inventory)
     }
 
+    /// Who has told of more distinct things than there is room for, within the last hour.
+    pub fn refusals(&self) -> BTreeMap<Reporter, Vec<Refusal>> {
+        self.saved.own.inventory.excess.refusals()
+    }
+
     /// Diagnoses the cluster as of `now`, and returns the incidents that are new or have changed.
     pub fn advance(&mut self, now: Timestamp) -> Vec<Incident> {
         let mut revisions = std::mem::take(&mut self.saved.unreported);
@@ -190,7 +195,6 @@ impl Engine {
         let mut status = self.overview(now).status();
         status.incidents_open = self.open_incidents().count() as u64;
         status.last_seen = status.last_seen.or(self.shown().collected());
-        status.blind_spots.extend(self.shown().blind_spots());
         status
     }
 

@@ -57,6 +57,7 @@ impl<'a> Overview<'a> {
         status
             .blind_spots
             .extend(failing.map(|(key, known)| BlindSpot::new(key, &known.check.detail)));
+        status.blind_spots.extend(self.inventory.excess.blind_spots());
         for (name, node) in self.present_nodes() {
             status.nodes += 1;
             status.last_seen = status.last_seen.max(node.presence.last_heard());
@@ -143,6 +144,7 @@ impl<'a> Overview<'a> {
         report.health = self.health(name, node);
         report.last_seen = node.presence.last_heard();
         report.blind_spots = blind_spots(node);
+        report.blind_spots.extend(self.inventory.excess.blind_spots_of(name));
         if report.last_seen.is_none() {
             report.blind_spots.push(BlindSpot::new("agent", "no node agent has reported"));
         }

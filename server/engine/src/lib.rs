@@ -43,4 +43,5 @@ pub use fields::{
 pub use likeness::{Library, Match, Signature};
 pub use probe_plan::ProbePlans;
 pub use snapshot::Snapshot;
+pub use state::Refusal;
 pub use trial::{Firing, Scout, Trial};

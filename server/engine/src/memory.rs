@@ -2,7 +2,7 @@
 
 mod rules;
 
-use fleetdiag_model::{BlindSpot, Incident, Record, Reporter, SignedDuration, Timestamp};
+use fleetdiag_model::{Incident, Record, Reporter, SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::detect::{Detector, recoveries};
@@ -50,10 +50,11 @@ impl Memory {
         for node in sightings.iter().filter_map(|sighting| sighting.subject.node.as_deref()) {
             inventory.note_name(node);
         }
-        tracks.add(catalogue, Some(reporter), record, sightings);
+        let mut taken = tracks.add(catalogue, Some(reporter), record, sightings);
         for (rule, place) in recoveries(catalogue, record) {
-            tracks.add_recovery(rule, place, record);
+            taken = taken.and(tracks.add_recovery(rule, place, record));
         }
+        inventory.excess.note(Some(reporter), taken);
         for gone in inventory.note(reporter, record) {
             tracks.release(&Holder::Object(gone), record.time);
         }
@@ -86,7 +87,7 @@ impl Memory {
             for sighting in &mut sightings {
                 (sighting.evidence.time, sighting.until) = (since, record.time);
             }
-            self.tracks.add(catalogue, None, &record, sightings);
+            self.inventory.excess.note(None, self.tracks.add(catalogue, None, &record, sightings));
         }
     }
 
@@ -129,12 +130,5 @@ impl Memory {
 
     pub(crate) fn has_news(&self) -> bool {
         self.tracks.have_changed()
-    }
-
-    /// What the engine's limits have kept it from seeing.
-    pub(crate) fn blind_spots(&self) -> impl Iterator<Item = BlindSpot> {
-        let dropped = self.inventory.dropped + self.tracks.dropped;
-        let reason = format!("{dropped} records were past the engine's limits, and not diagnosed");
-        self.tracks.blind_spots().chain((dropped > 0).then(|| BlindSpot::new("engine", reason)))
     }
 }

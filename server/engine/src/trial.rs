@@ -34,7 +34,7 @@ pub struct Firing {
     /// When the last was last so.
     pub last: Option<Timestamp>,
     /// They found the incident's root.
-    pub is_root: bool,
+    pub found_root: bool,
     /// The incident.
     pub incident: Incident,
 }
@@ -110,7 +110,7 @@ impl Trial {
                 nodes: found.iter().filter_map(|member| member.node.clone()).collect(),
                 first: times().map(|when| when.first).min(),
                 last: times().map(|when| when.last).max(),
-                is_root: found.iter().any(|member| member.is_root),
+                found_root: found.iter().any(|member| member.is_root),
                 incident: entry.incident.clone(),
             })
         });

@@ -87,15 +87,19 @@ async fn lead(
     outcome
 }
 
-/// Keeps the agents that are connected here told what to probe.
+/// Keeps the agents that are connected here told what to probe, and which limits they are past.
 async fn stand_by(member: &Member, shadow: &Shadow) -> Result<(), Error> {
     let (board, is_stale) = (&member.plans, &shadow.has_stale_plans);
-    if board.has_readers() && is_stale.swap(false, Ordering::Relaxed) {
+    // The copy learns that a refusal has ended only from a later checkpoint, which is no news.
+    let may_change = || is_stale.swap(false, Ordering::Relaxed) || !member.refusals.is_empty();
+    if board.has_readers() && may_change() {
         member.caught_up().await;
-        let plans = member.with_engine(Engine::replan_probes).await;
-        if let Some(plans) = plans.inspect_err(|_| is_stale.store(true, Ordering::Relaxed))? {
+        let read = member.with_engine(|engine| (engine.replan_probes(), engine.refusals())).await;
+        let (plans, refusals) = read.inspect_err(|_| is_stale.store(true, Ordering::Relaxed))?;
+        if let Some(plans) = plans {
             board.post(plans);
         }
+        member.refusals.post(refusals);
     }
     shadow.let_go_if_idle();
     Ok(())

@@ -12,7 +12,7 @@ use tonic::Status;
 
 use crate::access::Allowances;
 use crate::error::Breakdown;
-use crate::ingest::{PlanBoard, Switchboard, Watchers};
+use crate::ingest::{PlanBoard, RefusalBoard, Switchboard, Watchers};
 use crate::past::Past;
 use crate::replica::Shadow;
 
@@ -37,6 +37,7 @@ pub(crate) struct Member {
     pub(crate) ended: CancellationToken,
     pub(crate) allowances: Arc<Allowances>,
     pub(crate) plans: Arc<PlanBoard>,
+    pub(crate) refusals: Arc<RefusalBoard>,
     pub(crate) switchboard: Arc<Switchboard>,
     pub(crate) watchers: Arc<Watchers>,
 }
@@ -57,6 +58,7 @@ impl Member {
             ended: CancellationToken::new(),
             allowances: Arc::default(),
             plans: Arc::default(),
+            refusals: Arc::default(),
             switchboard: Arc::default(),
             watchers: Arc::new(watchers),
         }

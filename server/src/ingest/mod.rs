@@ -1,10 +1,12 @@
 //! Takes agents' batches into the store, and acknowledges each once it is durable. On the same
-//! stream it tells each node what to probe, and each watcher whether to watch.
+//! stream it tells each node what to probe, each watcher whether to watch, and both of the limits
+//! that they are past.
 
 mod captures;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzzing;
 mod plans;
+mod refusals;
 mod relay;
 mod roster;
 mod skew;
@@ -33,6 +35,7 @@ use crate::metrics::Tally;
 use crate::pki::Generation;
 pub(crate) use captures::{NoRecording, Switchboard};
 pub(crate) use plans::PlanBoard;
+pub(crate) use refusals::RefusalBoard;
 use relay::Relay;
 use skew::Skew;
 use vetting::{vet, weight};
@@ -132,6 +135,7 @@ async fn converse(
         new_literals.map(|literals| Ok(Reply::Literals(v1::Literals { literals }))).boxed(),
         relay.orders(&reporter).map(Reply::HostedControlPlanes).map(Ok).boxed(),
         stream::iter(captures).flatten().map(Reply::Capture).map(Ok).boxed(),
+        member.refusals.follow(reporter.clone()).map(Reply::Refusals).map(Ok).boxed(),
         stream::once(renewal(Arc::clone(&fleet), generation)).map(Ok).boxed(),
     ]);
 

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 #[derive(Default)]
 pub(crate) struct PlanBoard {
     board: Mutex<Board>,
-    /// Set by a live engine, until the other replicas have been told to plan again.
+    /// Set when a live engine's plans or refusals change, until the other replicas have been told.
     pub(crate) has_news: AtomicBool,
 }
 

@@ -109,6 +109,7 @@ struct ClusterGauges {
     round_trip: GaugeVec,
     last_report: GaugeVec,
     certificate: GaugeVec,
+    at_limit: GaugeVec,
 }
 
 impl ClusterGauges {
@@ -139,6 +140,11 @@ impl ClusterGauges {
                 "When the first of a cluster's kubelet certificates expires.",
                 &[],
             )?,
+            at_limit: gauges(
+                "agents_at_limit",
+                "Agents past a limit on distinct things.",
+                &["limit"],
+            )?,
         })
     }
 
@@ -146,6 +152,9 @@ impl ClusterGauges {
         for incident in engine.open_incidents() {
             let labels = [cluster, &incident.root.cause, incident.severity.as_str()];
             self.incidents.with_label_values(&labels).inc();
+        }
+        for refusal in engine.refusals().into_values().flatten() {
+            self.at_limit.with_label_values(&[cluster, refusal.limit]).inc();
         }
         let nodes = engine.nodes(now);
         for health in HEALTHS {

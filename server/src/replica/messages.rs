@@ -25,7 +25,7 @@ const GATHER_TIME_MAX: Duration = Duration::from_secs(3);
 pub(super) enum Message {
     Question(u64, Question),
     Answer(u64, #[serde(with = "serde_bytes")] Vec<u8>),
-    /// The probe plans of these clusters have changed.
+    /// The probe plans or the refusals of these clusters have changed.
     Replan(Vec<ClusterName>),
 }
 

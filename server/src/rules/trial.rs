@@ -126,7 +126,7 @@ impl Job {
             nodes: firing.nodes.into_iter().collect(),
             first: encode(firing.first),
             last: encode(firing.last),
-            is_root: firing.is_root,
+            found_root: firing.found_root,
             known_as: known_as.unwrap_or_default(),
             stored: stored.contains(&firing.incident.id),
             incident: encode(firing.incident),

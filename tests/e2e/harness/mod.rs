@@ -4,6 +4,7 @@ mod fleet;
 mod inbox;
 mod kube_api;
 mod listener;
+mod metrics;
 mod programs;
 mod sandbox;
 mod scribe;
@@ -20,13 +21,14 @@ pub(crate) use fleet::Fleet;
 pub(crate) use inbox::Inbox;
 pub(crate) use kube_api::KubeApi;
 pub(crate) use listener::Listener;
+pub(crate) use metrics::Metrics;
 pub(crate) use sandbox::{Running, Sandbox};
 pub(crate) use scribe::{Count, Scribe};
 use serde_json::Value;
 pub(crate) use services::{Database, services};
-pub(crate) use speaker::{heartbeats_after, line, report, report_from};
+pub(crate) use speaker::{complaints, heartbeats_after, line, report, report_from};
 pub(crate) use staged::Staged;
-pub(crate) use streams::{ending, import_start, open_import, open_report, open_watch};
+pub(crate) use streams::{await_reply, ending, import_start, open_import, open_report, open_watch};
 pub(crate) use wire::{Flow, Wire};
 
 /// A line that opens an incident at once, with the cause [`STALL_CAUSE`].

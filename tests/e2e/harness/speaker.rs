@@ -57,3 +57,10 @@ pub(crate) fn heartbeats_after(time: Timestamp) -> Vec<Record> {
     let times = (0..30).map(|minute| time + jiff::SignedDuration::from_secs(minute * 60 + 30));
     times.map(|time| Record::new("host", Sample::default()).at(time)).collect()
 }
+
+/// A line about each of so many pods, which puts it in trouble.
+pub(crate) fn complaints(pods: usize, time: Timestamp) -> Vec<Record> {
+    let text =
+        |pod| format!(r#""Failed to create sandbox for pod" err="boom" pod="shop/web-{pod}""#);
+    (0..pods).map(|pod| line(&text(pod), time)).collect()
+}

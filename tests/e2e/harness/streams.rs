@@ -6,7 +6,7 @@ use fleetdiag_model::ClockReading;
 use fleetdiag_proto::v1::import_service_client::ImportServiceClient;
 use fleetdiag_proto::v1::ingest_service_client::IngestServiceClient;
 use fleetdiag_proto::v1::query_service_client::QueryServiceClient;
-use fleetdiag_proto::v1::{self, import_request, report_request};
+use fleetdiag_proto::v1::{self, import_request, report_request, report_response};
 use fleetdiag_proto::{Context, Credentials, ServerAddress, connect, encode};
 use jiff::Timestamp;
 use tokio::task::JoinHandle;
@@ -47,6 +47,15 @@ pub(crate) async fn open_report(
     let mut replies = replies.unwrap().into_inner();
     replies.message().await.unwrap().unwrap();
     replies
+}
+
+pub(crate) async fn await_reply(
+    stream: &mut Streaming<v1::ReportResponse>,
+    is_wanted: impl Fn(&report_response::Message) -> bool,
+) {
+    let mut wanted =
+        stream.filter(|reply| reply.as_ref().unwrap().message.as_ref().is_some_and(&is_wanted));
+    tokio::time::timeout(PATIENCE, wanted.next()).await.unwrap().unwrap().unwrap();
 }
 
 pub(crate) fn import_start(cluster: &str) -> v1::ImportRequest {

@@ -8,6 +8,7 @@ use fleetdiag_proto::v1::report_request::Message as Request;
 use fleetdiag_proto::v1::report_response::Message as Response;
 use fleetdiag_proto::{Credentials, connect, encode, v1};
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio_stream::StreamExt;
@@ -17,7 +18,10 @@ use tonic::{Code, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
-use crate::harness::{Fleet, STALL, STALL_CAUSE, Staged, column, items, line, report};
+use crate::harness::{
+    Fleet, Metrics, STALL, STALL_CAUSE, Sandbox, Staged, await_reply, column, complaints,
+    eventually, items, line, open_report, report,
+};
 
 fn clock() -> ClockReading {
     ClockReading { wall: Timestamp::now(), boot_id: "boot".into(), since_boot: Duration::ZERO }
@@ -163,21 +167,38 @@ async fn a_clock_that_is_far_off_is_corrected_and_reported() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_agent_that_names_things_without_end_is_a_blind_spot_and_hides_no_other() {
-    let fleet = Fleet::start();
+async fn an_agent_that_names_things_without_end_is_refused_them_and_loses_nothing_else() {
+    let fleet = Fleet::start_in(Sandbox::new(), Metrics::FLAGS);
     let ([noisy, other], now) = (["a", "b"].map(|node| fleet.enrol("lab", node)), Timestamp::now());
-    let complaint = |number| {
-        line(
-            &format!(r#""Failed to create sandbox for pod" err="boom" pod="shop/web-{number}""#),
-            now,
-        )
-    };
-    report(&fleet.address, &noisy, now, (0..5100).map(complaint).collect()).await.unwrap();
-    report(&fleet.address, &other, now, vec![line(STALL, now)]).await.unwrap();
+    let mut stream = open_report(&fleet.address, &noisy).await;
+    report(&fleet.address, &noisy, now, complaints(5100, now)).await.unwrap();
+    await_reply(&mut stream, |reply| {
+        matches!(reply, Response::Refusals(all) if all.refusals[0].limit == "agent_troubles")
+    })
+    .await;
 
-    let question = format!("incidents --cause {STALL_CAUSE}");
-    fleet.ask_until(&question, |open| open["incidents"][0]["root"]["nodes"][0] == "b");
+    // One that connects later is told too, and what it says of its node is still diagnosed.
+    fleet.write("host/var/log/kubelet.log", "");
+    let agent = fleet.launch(&format!(
+        "fleetdiag-agent node --server {} --credentials lab/nodes/a --state-dir state \
+         --host-root host --files-only --interval 1s {}",
+        fleet.address,
+        Metrics::FLAGS
+    ));
+    eventually(|| agent.stderr(), |log| log.contains("limit of 5000 things in trouble"));
+    Metrics::named_in(|| agent.stderr()).await_lines(&["agent_limits_reached 1"]);
+    fleet.append("host/var/log/kubelet.log", STALL);
+    report(&fleet.address, &other, now, vec![line(STALL, now)]).await.unwrap();
+    for node in ["a", "b"] {
+        let is_found = |it: &Value| items(&it["causes"]).contains(&STALL_CAUSE.into());
+        let shown = fleet.ask_until(&format!("node {node}"), is_found);
+        let blind_spots = shown["blind_spots"].to_string();
+        assert_eq!(blind_spots.contains("100 records are stored but not"), node == "a", "{shown}");
+    }
+
+    Metrics::named_in(|| fleet.server_log())
+        .await_lines(&[r#"agents_at_limit{cluster="lab",limit="agent_troubles"} 1"#]);
     let blind_spots = fleet.ask("status")["clusters"][0]["blind_spots"].to_string();
-    assert!(blind_spots.contains("the agent of a tells of 5000"), "{blind_spots}");
+    assert!(blind_spots.contains("100 records from node/a"), "{blind_spots}");
     assert_eq!(fleet.ask("search boom --group-by node")["groups"][0]["count"], 5100);
 }

@@ -9,13 +9,12 @@ use fleetdiag_proto::{Credentials, connect, encode, v1};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
 use tokio_stream::StreamExt;
-use tonic::Streaming;
 
 use super::Replicas;
 use crate::harness::{
-    Inbox, STALL, STALL_CAUSE, Sandbox, column, ending, eventually, items, open_report, open_watch,
+    Inbox, STALL, STALL_CAUSE, Sandbox, await_reply, column, complaints, ending, eventually, items,
+    open_report, open_watch, report,
 };
 
 const OWN_RULE: &str = "rules:
@@ -26,15 +25,6 @@ const OWN_RULE: &str = "rules:
 fn roles(replicas: &Replicas, cluster: &str) -> [usize; 3] {
     let leader = replicas.leader(cluster);
     [0, 1, 2].map(|place| (leader + place) % 3)
-}
-
-async fn await_reply(
-    stream: &mut Streaming<v1::ReportResponse>,
-    is_wanted: impl Fn(&Message) -> bool,
-) {
-    let mut wanted =
-        stream.filter(|reply| reply.as_ref().unwrap().message.as_ref().is_some_and(&is_wanted));
-    timeout(Duration::from_secs(30), wanted.next()).await.unwrap().unwrap().unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -167,6 +157,22 @@ async fn an_import_that_a_dead_replica_was_asked_to_diagnose_goes_to_its_success
     let incidents = replicas.ask_at(reader, "incidents --cluster old")["incidents"].take();
     assert_eq!(items(&incidents).len(), 1);
     assert_eq!(incidents[0]["root"]["cause"], STALL_CAUSE);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "run tests/replicas"]
+async fn an_agent_past_a_limit_is_told_by_a_replica_that_does_not_diagnose_it() {
+    let replicas = Replicas::start(Sandbox::new(), "");
+    let (agent, now) = (replicas.enrol("lab", "a"), Timestamp::now());
+    let [_, host, other] = roles(&replicas, "lab");
+    let mut stream = open_report(&replicas.addresses[host], &agent).await;
+    await_reply(&mut stream, |reply| matches!(reply, Message::ProbePlan(_))).await;
+    report(&replicas.addresses[host], &agent, now, complaints(5001, now)).await.unwrap();
+
+    await_reply(&mut stream, |it| matches!(it, Message::Refusals(all) if all.refusals.len() == 1))
+        .await;
+    let node = replicas.ask_at(other, "node a");
+    assert_eq!(column(&node["blind_spots"], "source"), ["engine"]);
 }
 
 /// A watcher's stream, and the last duty that it was given.

@@ -10,6 +10,7 @@ tests:
       - {series: 'fleetdiag_agent_spool_bytes{node="a"}', values: 0x10 0+10x5 0x43}
       - {series: 'fleetdiag_agent_spool_limit_bytes{node="a"}', values: 100x60}
       - {series: 'fleetdiag_agent_spool_failing{node="a"}', values: 0x60}
+      - {series: 'fleetdiag_agent_limits_reached{node="a"}', values: 0x60}
       - {series: 'fleetdiag_agent_dropped_records_total{node="a", stage="spool"}', values: 5x60}
       - {series: 'fleetdiag_agent_certificate_expiry_timestamp_seconds{node="a"}', values: 45000x30 88200x29}
     promql_expr_test:
@@ -24,6 +25,7 @@ tests:
       - {series: 'fleetdiag_agent_dropped_records_total{node="a", stage="spool"}', values: 0x28 9x1}
       - {series: 'fleetdiag_agent_certificate_expiry_timestamp_seconds{node="a"}', values: 7200x30}
       - {series: 'fleetdiag_agent_spool_failing{node="b"}', values: 1x30}
+      - {series: 'fleetdiag_agent_limits_reached{node="b"}', values: 1x30}
       - {series: 'up{job="fleetdiag-agent", node="c"}', values: 0x30}
     promql_expr_test:
       - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
@@ -34,6 +36,7 @@ tests:
           - {labels: '{alertname="FleetdiagAgentDroppingRecords", node="a"}', value: 1}
           - {labels: '{alertname="FleetdiagAgentCertificateExpiring", node="a"}', value: 1}
           - {labels: '{alertname="FleetdiagAgentSpoolFailing", node="b"}', value: 1}
+          - {labels: '{alertname="FleetdiagAgentAtLimit", node="b"}', value: 1}
           - {labels: '{alertname="FleetdiagAgentDown", node="c"}', value: 1}
 
   - name: an agent is named by its node, or else by its address

@@ -41,6 +41,13 @@ groups:
           summary: A fleetdiag agent on {{ or $labels.node $labels.instance }} drops records
           description: It dropped about {{ $value | printf "%.0f" }} at the {{ $labels.stage }} in 15 minutes.
 
+      - alert: FleetdiagAgentAtLimit
+        expr: fleetdiag_agent_limits_reached > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A fleetdiag agent on {{ or $labels.node $labels.instance }} tells of too many things
+          description: Further ones are stored but not diagnosed. Its log and `fleetdiag status` name the limit.
+
       # A certificate of the default 24 hours is renewed with 12 or more to go.
       - alert: FleetdiagAgentCertificateExpiring
         expr: fleetdiag_agent_certificate_expiry_timestamp_seconds - time() < 6 * 3600

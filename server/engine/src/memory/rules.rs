@@ -31,12 +31,17 @@ impl Memory {
             })
         });
         let detector = Detector { catalogue, sample_before: None, host: None };
+        let mut refused = Vec::new();
         for (reporter, record) in objects.chain(checks) {
             let mut sightings = detector.sightings(&record);
             sightings.retain(|sighting| !sighting.is_past);
             if sightings.iter().filter_map(|it| catalogue.rule(&it.subject.rule)).any(&is_new) {
-                tracks.add(catalogue, Some(&reporter), &record, sightings);
+                let taken = tracks.add(catalogue, Some(&reporter), &record, sightings);
+                refused.extend(taken.err().map(|limit| (reporter, limit)));
             }
+        }
+        for (reporter, limit) in refused {
+            inventory.excess.note(Some(&reporter), Err(limit));
         }
     }
 

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use fleetdiag_model::{Body, Change, Incident, PrecedingChange, Record, SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::excess::Limit;
+
 /// How far back a change is worth a mention.
 pub(crate) const LOOK_BACK: SignedDuration = SignedDuration::from_hours(24);
 /// A change is noticed at the next collection, which can be after its effect is logged.
@@ -16,7 +18,6 @@ const AGE_MAX: SignedDuration = SignedDuration::from_hours(48);
 const SWEEP_INTERVAL: SignedDuration = SignedDuration::from_mins(10);
 /// The agent, the watcher and the boot time tell of one reboot up to this far apart.
 const RETELLING: SignedDuration = SignedDuration::from_mins(5);
-const NODES_MAX: usize = 20_000;
 const OF_A_NODE_MAX: usize = 32;
 const OF_THE_CLUSTER_MAX: usize = 1024;
 
@@ -31,18 +32,19 @@ pub(crate) struct Changes {
 }
 
 impl Changes {
-    /// Takes in the change that `record` may hold, and says whether there was room.
-    pub(super) fn note(&mut self, record: &Record) -> bool {
-        change_in(record).is_none_or(|(time, change)| {
+    /// Takes in the change that `record` may hold.
+    pub(super) fn note(&mut self, record: &Record) -> Result<(), Limit> {
+        change_in(record).map_or(Ok(()), |(time, change)| {
             self.add(PrecedingChange::new(Some(time), record.node.clone(), change))
         })
     }
 
-    fn add(&mut self, mut new: PrecedingChange) -> bool {
-        let is_full = self.nodes.len() >= NODES_MAX;
+    fn add(&mut self, mut new: PrecedingChange) -> Result<(), Limit> {
+        if new.node.as_ref().is_some_and(|node| !self.nodes.contains_key(node)) {
+            Limit::Nodes.admit(self.nodes.len())?;
+        }
         let (known, most) = match &new.node {
             None => (&mut self.cluster, OF_THE_CLUSTER_MAX),
-            Some(node) if is_full && !self.nodes.contains_key(node) => return false,
             Some(node) => (self.nodes.entry(node.clone()).or_default(), OF_A_NODE_MAX),
         };
         if let Some(index) = known.iter().position(|known| is_retold(known, &new)) {
@@ -59,7 +61,7 @@ impl Changes {
         if known.len() > most {
             known.remove(soonest_overtaken(known));
         }
-        true
+        Ok(())
     }
 
     /// Of a node, or else of the cluster; the oldest first.
@@ -97,9 +99,8 @@ impl Changes {
 impl From<Vec<PrecedingChange>> for Changes {
     fn from(saved: Vec<PrecedingChange>) -> Self {
         let mut changes = Self::default();
-        for change in saved {
-            changes.add(change);
-        }
+        // They had room when they were saved.
+        saved.into_iter().try_for_each(|change| changes.add(change)).unwrap_or_default();
         changes
     }
 }

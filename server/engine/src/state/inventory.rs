@@ -9,13 +9,12 @@ use fleetdiag_model::{
 use serde::{Deserialize, Serialize};
 
 use super::changes::Changes;
+use super::excess::{Excess, Limit};
 use super::oddities::{Oddities, Oddity};
 use super::{NodeState, Presence};
 use crate::Snapshot;
 use crate::hosted::{is_relayed, namespace_of};
 
-const OBJECTS_MAX: usize = 400_000;
-const NODES_MAX: usize = 20_000;
 const SOURCES_MAX: usize = 10_000;
 const KINDS_MAX: usize = 256;
 /// How long a deleted object is remembered, so that late records about it are understood.
@@ -42,8 +41,8 @@ pub(crate) struct Inventory {
     /// The namespace of its control plane in a management cluster.
     #[serde(default)]
     control_plane: Option<String>,
-    /// Records that there was no room for.
-    pub(crate) dropped: u64,
+    #[serde(default)]
+    pub(crate) excess: Excess,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -71,7 +70,7 @@ impl Inventory {
 
     /// Takes in a record, and returns the objects that it shows to be gone.
     pub(crate) fn note(&mut self, reporter: &Reporter, record: &Record) -> Vec<Entity> {
-        self.dropped += u64::from(!self.changes.note(record));
+        let changed = self.changes.note(record);
         if self.snapshot.is_some() {
             self.note_origin(record);
         }
@@ -79,41 +78,39 @@ impl Inventory {
         if is_relayed && let Some(namespace) = namespace_of(record) {
             self.control_plane = Some(namespace.to_owned());
         }
-        let fitted = match &record.body {
+        let taken = match &record.body {
             Body::Listing(listing) => return self.note_listing(listing, is_relayed),
             Body::Object(object) => self.note_object(record, object, is_relayed),
-            Body::Check(check) => self.place_of(record).is_some_and(|n| n.note_check(check, time)),
-            Body::Host(host) => {
-                self.place_of(record).map(|n| n.host = Some(host.clone())).is_some()
-            }
+            Body::Check(check) => self.place_of(record).and_then(|it| it.note_check(check, time)),
+            Body::Host(host) => self.place_of(record).map(|it| it.host = Some(host.clone())),
             Body::Sample(sample) => {
                 // An archive has numbers of nodes on which no agent ever ran.
                 let is_own = matches!(
                     (reporter, &record.node),
                     (Reporter::Node(_), _) | (Reporter::Watcher, None)
                 );
-                let noted = self.place_of(record).map(|node| {
+                self.place_of(record).map(|node| {
                     if let Some(time) = time.filter(|_| is_own) {
                         node.presence.hear(time);
                     }
                     node.sample = Some((time, sample.clone()));
-                });
-                noted.is_some()
+                })
             }
-            Body::Probes(probes) => self.place_of(record).zip(time).is_some_and(|(node, time)| {
+            Body::Probes(probes) => self.place_of(record).and_then(|node| {
+                let Some(time) = time else { return Ok(()) };
                 node.presence.hear(time);
                 node.paths.note(probes, time)
             }),
-            _ => true,
+            _ => Ok(()),
         };
-        self.dropped += u64::from(!fitted);
+        self.excess.note(Some(reporter), taken.and(changed));
         Vec::new()
     }
 
     /// Files have no list of their nodes, and no heartbeat to show how far they go.
     fn note_origin(&mut self, record: &Record) {
         if let Some(node) = &record.node {
-            self.node_mut(node);
+            self.note_name(node);
         }
         let last = match &record.body {
             Body::Line(line) => line.until.or(record.time),
@@ -158,31 +155,33 @@ impl Inventory {
         latest > record.time
     }
 
-    /// The record's node, or else the watcher; nothing if there is no room for another node.
-    fn place_of(&mut self, record: &Record) -> Option<&mut NodeState> {
+    /// The record's node, or else the watcher.
+    fn place_of(&mut self, record: &Record) -> Result<&mut NodeState, Limit> {
         match &record.node {
             Some(name) => self.node_mut(name),
-            None => Some(&mut self.watcher),
+            None => Ok(&mut self.watcher),
         }
     }
 
-    fn node_mut(&mut self, name: &str) -> Option<&mut NodeState> {
-        if !self.nodes.contains_key(name) && self.nodes.len() < NODES_MAX {
+    fn node_mut(&mut self, name: &str) -> Result<&mut NodeState, Limit> {
+        if !self.nodes.contains_key(name) && self.nodes.len() < Limit::Nodes.most() {
             self.nodes.insert(name.to_owned(), NodeState::default());
         }
-        self.nodes.get_mut(name)
+        self.nodes.get_mut(name).ok_or(Limit::Nodes)
     }
 
-    fn note_object(&mut self, record: &Record, object: &Object, is_relayed: bool) -> bool {
+    fn note_object(
+        &mut self,
+        record: &Record,
+        object: &Object,
+        is_relayed: bool,
+    ) -> Result<(), Limit> {
         let entity = &object.entity;
-        if self.objects.len() >= OBJECTS_MAX && !self.objects.contains_key(entity) {
-            return false;
+        if !self.objects.contains_key(entity) {
+            Limit::Objects.admit(self.objects.len())?;
         }
-        if *entity.kind() == Kind::NODE
-            && !entity.is_unnamed()
-            && let Some(node) = self.node_mut(entity.name())
-        {
-            node.note_object(object, record.time);
+        if *entity.kind() == Kind::NODE && !entity.is_unnamed() {
+            self.node_mut(entity.name())?.note_object(object, record.time);
         }
         if *entity.kind() == Kind::POD
             && let Some(namespace) = entity.namespace()
@@ -201,7 +200,7 @@ impl Inventory {
             is_relayed,
         };
         self.objects.insert(entity.clone(), known);
-        true
+        Ok(())
     }
 
     /// A list says nothing of the objects of the other cluster.
@@ -230,6 +229,7 @@ impl Inventory {
     pub(crate) fn forget(&mut self, now: Timestamp, needed: impl Fn(&Entity) -> bool) {
         let is_older =
             |time: Option<Timestamp>, life| time.is_none_or(|t| now.duration_since(t) > life);
+        self.excess.forget(now);
         let Self { objects, nodes, .. } = self;
         let expired = |entity: &Entity| {
             // An agent that outlives its Node must not come to pass for a plain host's.
@@ -286,7 +286,8 @@ impl Inventory {
     /// Takes in a node that a snapshot's text names.
     pub(crate) fn note_name(&mut self, node: &str) {
         if self.snapshot.is_some() {
-            self.node_mut(node);
+            let taken = self.node_mut(node).map(drop);
+            self.excess.note(Some(&Reporter::Import), taken);
         }
     }
 

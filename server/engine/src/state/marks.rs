@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use fleetdiag_model::{Entity, Record, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::excess::Limit;
 use crate::detect::Subject;
 use crate::hash::stable_hash;
 
-const PLACES_A_RULE_MAX: usize = 20_000;
 const MARKS_A_PLACE_MAX: usize = 16;
 
 /// A place in a log. Lines order what has the same time, or none.
@@ -46,18 +46,17 @@ pub(crate) enum Recovered {
 pub(super) struct Recoveries(BTreeMap<String, BTreeMap<Recovered, BTreeSet<Mark>>>);
 
 impl Recoveries {
-    /// Returns false if there is no room for it.
-    pub(super) fn add(&mut self, rule: &str, place: Recovered, mark: Mark) -> bool {
+    pub(super) fn add(&mut self, rule: &str, place: Recovered, mark: Mark) -> Result<(), Limit> {
         let places = self.0.entry(rule.to_owned()).or_default();
-        if places.len() >= PLACES_A_RULE_MAX && !places.contains_key(&place) {
-            return false;
+        if !places.contains_key(&place) {
+            Limit::Recoveries.admit(places.len())?;
         }
         let marks = places.entry(place).or_default();
         marks.insert(mark);
         if marks.len() > MARKS_A_PLACE_MAX {
             marks.pop_first();
         }
-        true
+        Ok(())
     }
 
     /// Those that can be about `subject`, in order. If it names no node, any node's can.

@@ -2,6 +2,7 @@
 
 mod changes;
 mod episode;
+mod excess;
 mod inventory;
 mod marks;
 mod membership;
@@ -15,6 +16,7 @@ mod tracks;
 
 pub(crate) use changes::{LOOK_BACK, NOTICE_DELAY, REBOOT};
 pub(crate) use episode::Episode;
+pub use excess::Refusal;
 pub(crate) use inventory::Inventory;
 pub(crate) use marks::Recovered;
 pub(crate) use node::NodeState;

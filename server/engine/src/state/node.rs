@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use fleetdiag_model::{Check, CheckState, Host, Object, Sample, SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::excess::Limit;
 use super::paths::Paths;
 use super::{Interval, Presence};
 
-const CHECKS_MAX: usize = 256;
 /// How long a node may take from joining or booting to being Ready.
 const START_GRACE: SignedDuration = SignedDuration::from_mins(5);
 /// How long its pods may go on complaining once it is.
@@ -68,25 +68,26 @@ pub(crate) struct CheckSince {
 }
 
 impl NodeState {
-    /// Returns false if there is no room for it.
-    pub(super) fn note_check(&mut self, check: &Check, time: Option<Timestamp>) -> bool {
+    pub(super) fn note_check(
+        &mut self,
+        check: &Check,
+        time: Option<Timestamp>,
+    ) -> Result<(), Limit> {
         let key = check.key();
         let earlier = self.checks.remove(&key);
         if check.state == CheckState::Absent {
             let was_failing = earlier.is_some_and(|known| known.check.state == CheckState::Failing);
-            if was_failing && self.withdrawn.len() < CHECKS_MAX {
+            if was_failing && self.withdrawn.len() < Limit::Checks.most() {
                 self.withdrawn.insert(check.name.clone(), time);
             }
-            return true;
+            return Ok(());
         }
         self.withdrawn.remove(&check.name);
         let earlier = earlier.filter(|known| known.check.state == check.state);
-        let has_room = self.checks.len() < CHECKS_MAX;
-        if has_room {
-            let since = earlier.map_or(time, |known| known.since);
-            self.checks.insert(key, CheckSince { check: check.clone(), seen: time, since });
-        }
-        has_room
+        Limit::Checks.admit(self.checks.len())?;
+        let since = earlier.map_or(time, |known| known.since);
+        self.checks.insert(key, CheckSince { check: check.clone(), seen: time, since });
+        Ok(())
     }
 
     pub(super) fn note_object(&mut self, node: &Object, time: Option<Timestamp>) {

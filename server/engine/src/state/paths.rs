@@ -6,11 +6,12 @@ use fleetdiag_model::{Network, PathProbe, PathState, Probes, SignedDuration, Tim
 use serde::{Deserialize, Serialize};
 
 use super::Interval;
+use super::excess::Limit;
 
 /// How long a round is believed. The next is due in 10 s.
 const FRESH: SignedDuration = SignedDuration::from_secs(25);
 /// The peers of one network. Past this, former neighbours make room.
-const PEERS_MAX: usize = 64;
+const PEERS_MAX: usize = Limit::Peers.most();
 const RUNS_MAX: usize = 16;
 /// A round with fewer probes than this says too little.
 const SENT_MIN: u32 = 3;
@@ -41,8 +42,8 @@ pub(crate) struct Run {
 }
 
 impl Paths {
-    /// Returns false if there was no room for all of it.
-    pub(super) fn note(&mut self, probes: &Probes, time: Timestamp) -> bool {
+    /// Takes as much of it as there is room for.
+    pub(super) fn note(&mut self, probes: &Probes, time: Timestamp) -> Result<(), Limit> {
         let logs = self.0.entry(probes.network).or_default();
         for probe in probes.paths.iter().take(PEERS_MAX).filter(|probe| probe.sent >= SENT_MIN) {
             match logs.get_mut(&probe.peer) {
@@ -55,7 +56,7 @@ impl Paths {
         {
             logs.remove(&peer.clone());
         }
-        probes.paths.len() <= PEERS_MAX
+        if probes.paths.len() <= PEERS_MAX { Ok(()) } else { Err(Limit::Peers) }
     }
 
     pub(crate) fn are_sound(&self, time: Timestamp) -> bool {

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fleetdiag_model::{
-    BlindSpot, Body, Entity, NodeName, Record, Reporter, SignedDuration, Timestamp,
-};
+use fleetdiag_model::{Body, Entity, Record, Reporter, SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::episode::Cutter;
+use super::excess::Limit;
 use super::marks::{Mark, Recovered, Recoveries};
 use super::recovery::{Located, recovered_at};
 use super::track::{Nature, Span, Track};
@@ -16,9 +15,11 @@ use crate::catalogue::{Catalogue, Rule};
 use crate::detect::{Sighting, Subject};
 use crate::hash::stable_hash;
 
-const TRACKS_MAX: usize = 50_000;
-/// So that one node cannot crowd out the others.
-const TRACKS_AN_AGENT_MAX: usize = 5000;
+/// What a watcher may begin past its limit, of what is in no namespace.
+const WATCHER_RESERVE: usize = 10_000;
+// Whatever a watcher says, there is room for what nodes say.
+const _: () =
+    assert!(Limit::WatcherTroubles.most() + WATCHER_RESERVE < Limit::ClusterTroubles.most());
 /// How long an ended track is kept for late records to join.
 const TRACK_LIFE: SignedDuration = SignedDuration::from_mins(30);
 
@@ -55,30 +56,29 @@ pub(crate) struct Tracks {
     tracks: BTreeMap<Subject, Track>,
     held: BTreeMap<Holder, BTreeSet<Subject>>,
     recoveries: Recoveries,
-    /// How many tracks each node's agent has begun. It is counted afresh at each step.
-    #[serde(skip)]
-    begun: BTreeMap<NodeName, usize>,
-    /// Sightings that there was no room for.
-    pub(crate) dropped: u64,
+    /// How many tracks each reporter has begun. It is counted afresh at each step.
+    #[serde(default)]
+    begun: BTreeMap<Reporter, usize>,
 }
 
 impl Tracks {
     /// Adds a record's sightings. If the record is a state, they replace those of its last one.
+    /// A limit keeps out only the sightings that would need a new track.
     pub(crate) fn add(
         &mut self,
         catalogue: &Catalogue,
         witness: Option<&Reporter>,
         record: &Record,
         sightings: Vec<Sighting>,
-    ) {
+    ) -> Result<(), Limit> {
         let holder = Holder::of(record);
-        let mut held = BTreeSet::new();
+        let (mut held, mut taken) = (BTreeSet::new(), Ok(()));
         for sighting in sightings {
             let Some(rule) = catalogue.rule(&sighting.subject.rule) else { continue };
             if !self.tracks.contains_key(&sighting.subject)
-                && !self.begin(&sighting.subject, witness)
+                && let Err(limit) = self.begin(&sighting.subject, witness)
             {
-                self.dropped += 1;
+                taken = Err(limit);
                 continue;
             }
             let holder = holder.as_ref().filter(|_| rule.rise.is_none() && !sighting.is_past);
@@ -99,31 +99,17 @@ impl Tracks {
                 self.held.insert(holder, held);
             }
         }
+        taken
     }
 
-    /// Says whether there is room for another track, and counts it if so.
-    fn begin(&mut self, subject: &Subject, witness: Option<&Reporter>) -> bool {
-        let has_room = self.tracks.len() < TRACKS_MAX;
-        let Some(Reporter::Node(agent)) = witness.filter(|_| has_room) else { return has_room };
-        // Of those there is one a rule at most, and the root of the others may be among them.
-        let is_of_its_node = subject.node.as_deref() == Some(agent.as_str())
-            && subject.entity.as_ref().is_none_or(|it| *it == Entity::node(agent.as_str()))
-            && subject.instance.is_none();
-        let begun = self.begun.entry(agent.clone()).or_default();
-        let has_room = *begun < TRACKS_AN_AGENT_MAX || is_of_its_node;
-        *begun += usize::from(has_room);
-        has_room
-    }
-
-    /// One for each agent that can begin no more tracks.
-    pub(crate) fn blind_spots(&self) -> impl Iterator<Item = BlindSpot> {
-        self.begun.iter().filter(|(_, begun)| **begun >= TRACKS_AN_AGENT_MAX).map(|(agent, _)| {
-            let reason = format!(
-                "the agent of {agent} tells of {TRACKS_AN_AGENT_MAX} things in trouble, which is the \
-                 most; further ones are stored but not diagnosed"
-            );
-            BlindSpot::new("engine", reason)
-        })
+    /// Counts another track, if there is room for it.
+    fn begin(&mut self, subject: &Subject, witness: Option<&Reporter>) -> Result<(), Limit> {
+        Limit::ClusterTroubles.admit(self.tracks.len())?;
+        let Some(witness) = witness else { return Ok(()) };
+        let begun = self.begun.entry(witness.clone()).or_default();
+        admit_from(witness, subject, *begun)?;
+        *begun += 1;
+        Ok(())
     }
 
     /// Ends all that `holder` held.
@@ -144,10 +130,14 @@ impl Tracks {
         }
     }
 
-    pub(crate) fn add_recovery(&mut self, rule: &Rule, place: Recovered, record: &Record) {
+    pub(crate) fn add_recovery(
+        &mut self,
+        rule: &Rule,
+        place: Recovered,
+        record: &Record,
+    ) -> Result<(), Limit> {
         let last = if let Body::Line(line) = &record.body { line.until } else { None };
-        let mark = Mark::new(last.or(record.time), record);
-        self.dropped += u64::from(!self.recoveries.add(&rule.id, place, mark));
+        self.recoveries.add(&rule.id, place, Mark::new(last.or(record.time), record))
     }
 
     /// Ends the episodes that have gone quiet, or that the cluster's state shows to be over. That
@@ -212,10 +202,8 @@ impl Tracks {
             track.live_at.as_ref().is_none_or(is_recent) || needed(subject)
         });
         self.begun.clear();
-        for track in self.tracks.values() {
-            if let Some(Reporter::Node(agent)) = track.first_witness() {
-                *self.begun.entry(agent.clone()).or_default() += 1;
-            }
+        for witness in self.tracks.values().filter_map(Track::first_witness) {
+            *self.begun.entry(witness.clone()).or_default() += 1;
         }
         let tracked = self.tracks.keys().flat_map(|subject| {
             let places = [
@@ -245,6 +233,28 @@ impl Tracks {
         let nodes =
             self.tracks.keys().filter_map(|subject| subject.node.as_deref().map(Entity::node));
         self.tracks.keys().filter_map(|subject| subject.entity.clone()).chain(nodes).collect()
+    }
+}
+
+/// Keeps one reporter from crowding out the others, and its own symptoms from crowding out their root.
+fn admit_from(witness: &Reporter, subject: &Subject, begun: usize) -> Result<(), Limit> {
+    let entity = subject.entity.as_ref();
+    match witness {
+        Reporter::Import => Ok(()),
+        Reporter::Watcher => {
+            let is_in_a_namespace = entity.is_some_and(|it| it.namespace().is_some());
+            let reserve = if is_in_a_namespace { 0 } else { WATCHER_RESERVE };
+            Limit::WatcherTroubles.admit(begun.saturating_sub(reserve))
+        }
+        // Of these there is one a rule at most.
+        Reporter::Node(own)
+            if subject.node.as_deref() == Some(own.as_str())
+                && entity.is_none_or(|it| *it == Entity::node(own.as_str()))
+                && subject.instance.is_none() =>
+        {
+            Ok(())
+        }
+        _ => Limit::AgentTroubles.admit(begun),
     }
 }
 

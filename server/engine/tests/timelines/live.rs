@@ -413,27 +413,3 @@ fn a_log_is_not_credited_with_another_s_lines_in_a_long_incident() {
     let evidence = stage.wait(3600).only().root.evidence;
     assert_eq!((evidence[0].source.as_str(), evidence[0].count), ("journal", 120));
 }
-
-#[test]
-fn an_agent_that_names_pods_without_end_crowds_out_no_node() {
-    let mut stage = Stage::new();
-    for number in 0..6000 {
-        let complaint =
-            format!(r#""Failed to create sandbox for pod" err="boom" pod="shop/web-{number}""#);
-        stage.see(line("a", &complaint));
-    }
-    stage
-        .see(failing("a", "runtime.status", "down"))
-        .see(failing("b", "net.forwarding", "off"))
-        .wait(15);
-    let stories = stage.stories().join(" ");
-    assert!(
-        ["runtime.down@a", "net.forwarding-disabled@b"].iter().all(|it| stories.contains(it)),
-        "{stories}"
-    );
-    let blind = format!("{:?}", stage.engine.status(at(stage.now)).blind_spots);
-    assert!(
-        blind.contains("the agent of a tells of 5000") && blind.contains("1000 records"),
-        "{blind}"
-    );
-}

@@ -3,6 +3,7 @@
 mod attributes;
 mod changes;
 mod drain;
+mod limits;
 mod live;
 mod mesh;
 mod past;
