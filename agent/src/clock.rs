@@ -28,11 +28,7 @@ impl Clock {
     }
 
     pub(crate) fn read(&self) -> ClockReading {
-        ClockReading {
-            wall: Timestamp::now(),
-            boot_id: self.boot_id.clone(),
-            since_boot: since_boot(),
-        }
+        ClockReading::new(Timestamp::now(), self.boot_id.clone(), since_boot())
     }
 }
 

@@ -41,6 +41,9 @@ pub use transport::{
 pub const AT_KEY: &str = "fleetdiag-at";
 
 /// The messages, clients and servers generated from the `.proto` files.
+///
+/// They grow as the wire does: build a message with `..Default::default()`, match with `_`, and leave
+/// the server traits to fleetdiag.
 #[allow(missing_docs, clippy::large_enum_variant)]
 pub mod v1 {
     tonic::include_proto!("fleetdiag.v1");

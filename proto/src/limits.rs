@@ -7,7 +7,7 @@ pub const REQUEST_BYTES_MAX: usize = 4 * 1024 * 1024;
 pub const RESPONSE_BYTES_MAX: usize = 64 * 1024 * 1024;
 
 /// About the most fields, at any depth, in one message from an agent.
-pub const REPORT_PARTS_MAX: usize = 256 * 1024;
+pub(crate) const REPORT_PARTS_MAX: usize = 256 * 1024;
 
 /// The largest record from a node's agent.
 pub const NODE_RECORD_BYTES_MAX: usize = 128 * 1024;
@@ -20,7 +20,7 @@ pub const BATCH_RECORDS_MAX: usize = 16 * 1024;
 pub const BATCH_SERIES_BYTES_MAX: usize = 16 * 1024 * 1024;
 
 /// The largest certificate signing request, as PEM.
-pub const CSR_BYTES_MAX: usize = 16 * 1024;
+pub(crate) const CSR_BYTES_MAX: usize = 16 * 1024;
 
 /// The largest request to enrol.
 pub const ENROL_BYTES_MAX: usize = 32 * 1024;

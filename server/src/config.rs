@@ -129,11 +129,9 @@ impl Config {
     }
 
     pub(crate) fn store_options(&self) -> Options {
-        Options {
-            retention_age: self.retention,
-            retention_bytes: self.retention_size,
-            ..Options::default()
-        }
+        Options::default()
+            .with_retention_age(self.retention)
+            .with_retention_bytes(self.retention_size)
     }
 }
 

@@ -75,8 +75,7 @@ impl Correlator {
                 | Error::Store(fleetdiag_store::Error::Damaged { .. })),
             ) => {
                 tracing::warn!(cluster = %name, ?damage, "diagnosing the cluster's history again");
-                let open =
-                    IncidentFilter { clusters: Some(vec![name.clone()]), ..Default::default() };
+                let open = IncidentFilter::open().of([name.clone()]);
                 let engine = Engine::new(name.as_str(), Arc::clone(&rules.catalogue));
                 (engine, fleet.log_start(name).await?, fleet.store.incidents(open).await?)
             }
@@ -257,7 +256,8 @@ impl Correlator {
     async fn keep_keyframe(&mut self, fleet: &Fleet, time: Timestamp) -> Result<(), Error> {
         let (progress, rules) = (self.progress().await?, self.rules.written.clone());
         let bytes = progress.checkpoint.len() + rules.len();
-        let keyframe = Keyframe { time, progress, rules, is_spare: self.keyframes.is_spare(time) };
+        let mut keyframe = Keyframe::new(time, progress, rules);
+        keyframe.is_spare = self.keyframes.is_spare(time);
         let kept = self.store(fleet).keep_keyframe(self.name(), keyframe).await;
         if let Err(error) = &kept {
             tracing::warn!(cluster = %self.name(), %error, "a keyframe was not kept");

@@ -82,11 +82,7 @@ impl Past {
                  other clusters with --cluster"
             )));
         }
-        let open = IncidentFilter {
-            clusters: Some(vec![cluster.clone()]),
-            known_at: Some(self.time),
-            ..IncidentFilter::default()
-        };
+        let open = IncidentFilter::open().of([cluster.clone()]).known_at(Some(self.time));
         let open = query.in_time(self.present.incidents(open)).await?;
         let (mut engine, ()) = replay.into_parts();
         query

@@ -41,6 +41,7 @@ use limits::Limits;
 
 /// Something to read.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Input {
     /// A file, an archive or a folder.
     Path(PathBuf),

@@ -107,5 +107,5 @@ pub enum Error {
     Server(String),
     /// One of its tasks panicked.
     #[error("a task of a sample cluster has stopped unexpectedly: {0}")]
-    Task(#[from] tokio::task::JoinError),
+    Task(String),
 }

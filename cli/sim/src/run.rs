@@ -26,7 +26,9 @@ pub(crate) async fn run(
     stop: CancellationToken,
 ) -> Result<(), Error> {
     let folder = home.to_owned();
-    let stage = spawn_blocking(move || Stage::open(scenario, &folder, Timestamp::now())).await??;
+    let stage = spawn_blocking(move || Stage::open(scenario, &folder, Timestamp::now()))
+        .await
+        .map_err(broke)??;
 
     let stop = stop.child_token();
     let delivery = |who: &str| {
@@ -49,7 +51,7 @@ pub(crate) async fn run(
     let mut outcome = Ok(());
     while let Some(ended) = tasks.join_next().await {
         stop.cancel();
-        outcome = outcome.and(ended.unwrap_or_else(|panic| Err(panic.into())));
+        outcome = outcome.and(ended.unwrap_or_else(|panic| Err(broke(panic))));
     }
     outcome
 }
@@ -73,7 +75,12 @@ async fn play(
             return Ok(());
         }
         let now = Timestamp::now();
-        stage = spawn_blocking(move || stage.advance(now).map(|()| stage)).await??;
+        stage =
+            spawn_blocking(move || stage.advance(now).map(|()| stage)).await.map_err(broke)??;
         updates = applied(stage.story().moving_objects(now));
     }
+}
+
+fn broke(error: tokio::task::JoinError) -> Error {
+    Error::Task(error.to_string())
 }

@@ -93,8 +93,7 @@ pub(crate) async fn run(client: &Client, options: Options, output: Format) -> Re
 
 /// The same records always give the same batches, which is how the server knows them again.
 fn batches(records: Vec<Record>, collected: Timestamp) -> impl Iterator<Item = v1::Batch> + Send {
-    let closed =
-        ClockReading { wall: collected, boot_id: String::new(), since_boot: Duration::ZERO };
+    let closed = ClockReading::new(collected, "", Duration::ZERO);
     let (mut sent, mut sequence) = (0, 0);
     std::iter::from_fn(move || {
         let rest = records.get(sent..).filter(|rest| !rest.is_empty())?;

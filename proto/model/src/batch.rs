@@ -49,6 +49,7 @@ impl fmt::Display for SpoolId {
 /// A reporter's two clocks at one instant. The monotonic one lets the server correct a wall clock
 /// that was wrong, even one that has been set since.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ClockReading {
     /// The wall clock.
     pub wall: Timestamp,
@@ -56,6 +57,13 @@ pub struct ClockReading {
     pub boot_id: String,
     /// The monotonic clock.
     pub since_boot: Duration,
+}
+
+impl ClockReading {
+    /// The two clocks, in the boot of this id.
+    pub fn new(wall: Timestamp, boot_id: impl Into<String>, since_boot: Duration) -> Self {
+        Self { wall, boot_id: boot_id.into(), since_boot }
+    }
 }
 
 /// Records that are spooled, sent, stored and acknowledged as one.

@@ -62,8 +62,8 @@ macro_rules! messages {
 }
 
 messages! {
-    ClockReading(wall, boot_id) = ClockReading { wall, boot_id, since_boot: Duration::ZERO },
-        { since_boot }
+    ClockReading(wall) = ClockReading::new(wall, "", Duration::ZERO),
+        { boot_id, since_boot }
     Line() = Line::new(""), { text, level, count, until, program, pod }
     Event(about) = Event::new(about, "", ""),
         { reason, message, warning, uid, count, first, program }

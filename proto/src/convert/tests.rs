@@ -112,11 +112,7 @@ fn record() -> BoxedStrategy<Record> {
 
 fn batch_of(records: Vec<Record>) -> Batch {
     let wall = Timestamp::UNIX_EPOCH;
-    Batch::new(
-        1,
-        ClockReading { wall, boot_id: String::new(), since_boot: Duration::ZERO },
-        records,
-    )
+    Batch::new(1, ClockReading::new(wall, "", Duration::ZERO), records)
 }
 
 fn batch() -> BoxedStrategy<Batch> {

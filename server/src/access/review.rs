@@ -15,7 +15,7 @@ impl View {
         if self.past.is_none() {
             return self.fleet.precedents(self.names()).await;
         }
-        let all = IncidentFilter { open_only: false, limit: PRECEDENTS_MAX, ..Default::default() };
+        let all = IncidentFilter::all().limit(PRECEDENTS_MAX);
         let mut incidents = self.incidents(all).await?;
         self.attach_notes(&mut incidents).await?;
         spawn_blocking(move || Precedents::of(&incidents)).await.map_err(broke)

@@ -171,12 +171,14 @@ impl View {
 
     /// The store applies the limit after the clusters, so hidden incidents cannot fill a page.
     pub(crate) async fn incidents(&self, filter: IncidentFilter) -> Result<Vec<Incident>, Status> {
-        let clusters = match filter.clusters {
-            Some(asked) => asked.into_iter().filter(|name| self.member(name).is_some()).collect(),
+        let clusters = match &filter.clusters {
+            Some(asked) => {
+                asked.iter().filter(|name| self.member(name).is_some()).cloned().collect()
+            }
             None => self.names(),
         };
         let known_at = self.past_time().or(filter.known_at);
-        let filter = IncidentFilter { clusters: Some(clusters), known_at, ..filter };
+        let filter = filter.of(clusters).known_at(known_at);
         self.fleet.store.incidents(filter).await.map_err(store_status)
     }
 
@@ -241,8 +243,7 @@ impl ClusterLog {
         received: Timestamp,
     ) -> Result<Appended, Status> {
         let cluster = self.member.cluster.name.clone();
-        let (reporter, correction) = (Reporter::Import, SignedDuration::ZERO);
-        let entry = Entry { cluster, reporter, spool, batch, received, correction };
+        let entry = Entry::new(cluster, Reporter::Import, spool, batch, received);
         self.fleet.store.append(entry).await.map_err(store_status)
     }
 }

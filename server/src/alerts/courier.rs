@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fleetdiag_model::{IncidentState, RouteStatus};
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -17,7 +18,7 @@ use super::route::{Kind, Route};
 use crate::Error;
 use crate::fleet::{Charge, Fleet};
 
-/// A name is `ROUTE/CLUSTER/ID`, and its value the receiver's fingerprint and an [`Alert`], in JSON.
+/// A name is `ROUTE/CLUSTER/ID`, and its value a [`Saved`] in JSON.
 const KIND: &str = "alert";
 /// Waits and silences end with time alone.
 const ROUND_INTERVAL: Duration = Duration::from_millis(250);
@@ -28,6 +29,13 @@ const RETRY_MAX: Duration = Duration::from_secs(30);
 const RETRY_AFTER_MAX: Duration = Duration::from_secs(300);
 /// How long a post that is under way gets when the server stops. One that is cut off is sent again.
 const STOP_GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Serialize, Deserialize)]
+struct Saved<A> {
+    /// The fingerprint of the receiver that it is for.
+    receiver: String,
+    alert: A,
+}
 
 pub(super) struct Courier {
     fleet: Arc<Fleet>,
@@ -60,7 +68,7 @@ impl Courier {
                 let [route, cluster, id] = name.splitn(3, '/').collect::<Vec<_>>()[..] else {
                     return None;
                 };
-                let (receiver, mut alert): (String, Alert) = serde_json::from_slice(&value).ok()?;
+                let Saved::<Alert> { receiver, mut alert } = serde_json::from_slice(&value).ok()?;
                 let courier = couriers.get_mut(route)?;
                 // A route that now leads elsewhere has told that receiver nothing.
                 alert.told.take_if(|_| receiver != courier.route.fingerprint());
@@ -163,7 +171,8 @@ impl Courier {
         while let Some(key) = self.ledger.unsaved.first() {
             let store = self.charge.store_of(&key.0).ok_or(fleetdiag_store::Error::Fenced)?;
             let name = format!("{}/{}/{}", self.route.name, key.0, key.1);
-            let encode = |alert| serde_json::to_vec(&(self.route.fingerprint(), alert));
+            let encode =
+                |alert| serde_json::to_vec(&Saved { receiver: self.route.fingerprint(), alert });
             let saved = match self.ledger.alerts.get(key).map(encode) {
                 Some(alert) => store.register(KIND, &name, alert.map_err(Error::internal)?).await,
                 None => store.unregister(KIND, &name).await.map(drop),

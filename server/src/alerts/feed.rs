@@ -67,7 +67,7 @@ impl Feed {
     }
 
     async fn list(&self) -> Result<(), Error> {
-        let filter = IncidentFilter { limit: OPEN_MAX, ..IncidentFilter::default() };
+        let filter = IncidentFilter::open().limit(OPEN_MAX);
         let mut listed = self.fleet.store.incidents(filter).await?;
         listed.retain(|incident| self.charge.has(&incident.cluster));
         let listed: BTreeMap<_, _> = listed.into_iter().map(|it| (key_of(&it), it)).collect();

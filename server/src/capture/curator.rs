@@ -91,7 +91,7 @@ impl Curator {
         unsettled.retain(|capture| self.charge.has(capture.cluster.as_str()));
         unsettled.into_iter().for_each(|capture| self.take_on(capture));
         let since = self.fleet.clock.now().checked_sub(SWEEP_REACH).ok();
-        let recent = IncidentFilter { open_only: false, since, ..IncidentFilter::default() };
+        let recent = IncidentFilter::all().between(since, None);
         for incident in self.fleet.store.incidents(recent).await? {
             self.plan(&incident).await?;
         }

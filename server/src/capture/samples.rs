@@ -54,9 +54,10 @@ pub(super) async fn look(
     // A scan runs backwards, and a long one must not give up before it has reached the start.
     let onset = shifted(began, BEFORE).max(since).min(until);
     for (since, until) in [(since, onset), (onset, until)].into_iter().filter(|(a, b)| a < b) {
-        let mut scan = Scan { content: Content::Samples, ..Scan::new(capture.cluster.clone()) };
-        (scan.node, scan.since, scan.until) =
-            (Some(capture.node.to_string()), Some(since), Some(until));
+        let mut scan = Scan::new(capture.cluster.clone())
+            .about(Some(capture.node.to_string()))
+            .only(Content::Samples)
+            .between(Some(since), Some(until));
         for _ in 0..PAGES_MAX {
             let page = store.scan(scan.clone()).await?;
             for entry in page.entries {

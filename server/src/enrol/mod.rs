@@ -106,11 +106,11 @@ impl Enrolment {
         let mut records = self.records.lock().await;
         let value = store.registered_as(kind, &key).await?;
         match kind {
-            TOKENS => records.tokens.take_in(key, value),
-            ISSUERS => records.issuers.take_in(key, value),
-            KEYS => records.roster.0.take_in(key, value),
+            TOKENS => records.tokens.take_in(key, value)?,
+            ISSUERS => records.issuers.take_in(key, value)?,
+            KEYS => records.roster.0.take_in(key, value)?,
             _ => {
-                records.revocations.0.take_in(key, value);
+                records.revocations.0.take_in(key, value)?;
                 records.revocations.enforce(&self.fleet.members());
             }
         }

@@ -41,20 +41,23 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
     pub(super) async fn load(store: &Arc<dyn Store>, kind: &'static str) -> Result<Self> {
         let mut table = Self { store: Arc::clone(store), kind, rows: BTreeMap::new() };
         for (key, bytes) in store.registered(kind).await? {
-            table.take_in(key, Some(bytes));
+            table.take_in(key, Some(bytes))?;
         }
         Ok(table)
     }
 
-    /// Notes what the store has under a key, if anything.
-    pub(super) fn take_in(&mut self, key: String, bytes: Option<Vec<u8>>) {
-        match bytes.map(|bytes| serde_json::from_slice(&bytes)) {
-            None => drop(self.rows.remove(&key)),
-            Some(Ok(row)) => drop(self.rows.insert(key, row)),
-            Some(Err(error)) => {
-                tracing::warn!(kind = self.kind, key, %error, "skipped an unreadable record")
-            }
-        }
+    /// Notes what the store has under a key, if anything. One that cannot be read is not skipped,
+    /// since it may be a revocation.
+    pub(super) fn take_in(&mut self, key: String, bytes: Option<Vec<u8>>) -> Result<()> {
+        let unreadable = |cause: serde_json::Error| Error::Damaged {
+            path: format!("the record {key} of {}", self.kind).into(),
+            cause: cause.to_string(),
+        };
+        match bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose().map_err(unreadable)? {
+            Some(row) => self.rows.insert(key, row),
+            None => self.rows.remove(&key),
+        };
+        Ok(())
     }
 
     pub(super) fn get(&self, cluster: &Cluster, name: &str) -> Option<&T> {

@@ -23,8 +23,7 @@ impl Fleet {
             return Ok(());
         }
         let now = self.clock.now();
-        let clusters = Some(vec![name.clone()]);
-        let open = IncidentFilter { clusters, limit: usize::MAX, ..IncidentFilter::default() };
+        let open = IncidentFilter::open().of([name.clone()]).limit(usize::MAX);
         let mut incidents = self.store.incidents(open).await?;
         for incident in &mut incidents {
             (incident.state, incident.ended) = (IncidentState::Resolved, Some(now));

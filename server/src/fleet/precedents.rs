@@ -78,12 +78,7 @@ impl Fleet {
         self: &Arc<Self>,
         clusters: Vec<ClusterName>,
     ) -> Result<Precedents, Status> {
-        let filter = IncidentFilter {
-            clusters: Some(clusters),
-            open_only: false,
-            limit: INCIDENTS_MAX,
-            ..IncidentFilter::default()
-        };
+        let filter = IncidentFilter::all().of(clusters).limit(INCIDENTS_MAX);
         let stamps = self.store.incident_stamps(filter).await.map_err(store_status)?;
         let fleet = Arc::clone(self);
         let sort_out = move || (fleet.precedent_cache.outdated(&stamps), stamps);

@@ -7,7 +7,6 @@ use fleetdiag_model::{
     Batch, ClockReading, Cluster, ClusterName, Hosting, Kind, Listing, Record, Reporter, SpoolId,
 };
 use fleetdiag_store::Entry;
-use jiff::SignedDuration;
 use tokio::sync::{Notify, watch};
 
 use super::{Fleet, Member};
@@ -100,16 +99,10 @@ impl Fleet {
         let now = self.clock.now();
         let source = Hosting::source(&former.cluster, "api");
         let none_left = Record::new(source, Listing::new(Kind::POD, now)).at(now);
-        let closed =
-            ClockReading { wall: now, boot_id: String::new(), since_boot: Default::default() };
-        let entry = Entry {
-            cluster: cluster.name.clone(),
-            reporter: Reporter::Management(0),
-            spool: SpoolId(now.as_nanosecond() as u64),
-            batch: Batch::new(1, closed, vec![none_left]),
-            received: now,
-            correction: SignedDuration::ZERO,
-        };
+        let closed = ClockReading::new(now, "", Default::default());
+        let (spool, batch) =
+            (SpoolId(now.as_nanosecond() as u64), Batch::new(1, closed, vec![none_left]));
+        let entry = Entry::new(cluster.name.clone(), Reporter::Management(0), spool, batch, now);
         if let Err(error) = self.store.append(entry).await {
             tracing::warn!(cluster = %cluster.name, %error, "a former control plane's pods stay listed");
         }

@@ -159,8 +159,8 @@ async fn converse(
         let received = receiver.clock.now();
         receiver.uptime.note_awake(received);
         let correction = skew.correction(&batch.closed, received);
-        let (cluster, reporter) = (cluster.clone(), reporter.clone());
-        let mut entry = Entry { cluster, reporter, spool, batch, received, correction };
+        let mut entry = Entry::new(cluster.clone(), reporter.clone(), spool, batch, received)
+            .corrected_by(correction);
         if let Some(seat) = &seat {
             seat.review(&mut entry);
         }

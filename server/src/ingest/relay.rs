@@ -81,14 +81,15 @@ impl Relay {
         let receipts = shares.into_iter().filter_map(|(namespace, records)| {
             let guest = guests.get(&namespace)?;
             let records = records.into_iter().map(|it| as_relayed(it, &entry.cluster)).collect();
-            let receipt = self.fleet.store.append(Entry {
-                cluster: guest.cluster.clone(),
-                reporter: reporter.clone(),
-                spool: entry.spool,
-                batch: Batch::new(entry.batch.sequence, entry.batch.closed.clone(), records),
-                received: entry.received,
-                correction: entry.correction,
-            });
+            let batch = Batch::new(entry.batch.sequence, entry.batch.closed.clone(), records);
+            let share = Entry::new(
+                guest.cluster.clone(),
+                reporter.clone(),
+                entry.spool,
+                batch,
+                entry.received,
+            );
+            let receipt = self.fleet.store.append(share.corrected_by(entry.correction));
             Some(async move { receipt.await.map(|_| guest.bell.notify_one()) })
         });
         let receipts: Vec<_> = receipts.collect();

@@ -58,11 +58,7 @@ mod tests {
     }
 
     fn reading(boot_id: &str, wall: i64, since_boot: u64) -> ClockReading {
-        ClockReading {
-            wall: at(wall),
-            boot_id: boot_id.into(),
-            since_boot: Duration::from_secs(since_boot),
-        }
+        ClockReading::new(at(wall), boot_id, Duration::from_secs(since_boot))
     }
 
     #[test]

@@ -29,11 +29,9 @@ pub(super) async fn list(
     let scope =
         Scope::new(view, &request.cluster_glob, &request.node_glob, &request.selector).await?;
     let now = view.now();
-    let filter = IncidentFilter {
-        since: decode("since", request.since).map_err(invalid_status)?,
-        until: decode("until", request.until).map_err(invalid_status)?,
-        ..filter(&scope.members, request.include_resolved)
-    };
+    let since = decode("since", request.since).map_err(invalid_status)?;
+    let until = decode("until", request.until).map_err(invalid_status)?;
+    let filter = filter(&scope.members, request.include_resolved).between(since, until);
     let mut incidents = view.incidents(filter).await?;
     let is_cut = incidents.len() == READ_MAX;
 
@@ -73,12 +71,8 @@ pub(crate) fn check_cause(view: &View, cause: &str) -> Result<(), Status> {
 }
 
 pub(super) fn filter(members: &[Member], include_resolved: bool) -> IncidentFilter {
-    IncidentFilter {
-        clusters: Some(members.iter().map(|member| member.cluster.name.clone()).collect()),
-        open_only: !include_resolved,
-        limit: READ_MAX,
-        ..IncidentFilter::default()
-    }
+    let filter = if include_resolved { IncidentFilter::all() } else { IncidentFilter::open() };
+    filter.of(members.iter().map(|member| member.cluster.name.clone())).limit(READ_MAX)
 }
 
 /// The incidents that have a node in the scope, or no node and a cluster that is.

@@ -97,16 +97,12 @@ impl Job {
         let Some(history) = self.view.history(&cluster.name) else { return Ok(replay) };
         let Some(found) = search::search(&self, &history).await? else { return Ok(replay) };
         (replay.since, replay.until) = (encode(found.since), encode(self.until));
-        (replay.records, replay.hole, replay.firings_dropped) =
+        (replay.records, replay.damaged, replay.firings_omitted) =
             (found.records, found.has_hole, found.dropped);
 
-        let filter = IncidentFilter {
-            clusters: Some(vec![cluster.name.clone()]),
-            open_only: false,
-            since: found.firings.iter().map(|firing| firing.incident.started).min().flatten(),
-            until: Some(self.until),
-            ..IncidentFilter::default()
-        };
+        let since = found.firings.iter().map(|firing| firing.incident.started).min().flatten();
+        let filter =
+            IncidentFilter::all().of([cluster.name.clone()]).between(since, Some(self.until));
         let known = match found.firings.is_empty() {
             true => Vec::new(),
             false => self.query.in_time(self.view.incidents(filter)).await?,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// A batch as the server received it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Entry {
     /// The cluster whose log it belongs to.
     pub cluster: ClusterName,
@@ -23,6 +24,22 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// One whose times need no correction.
+    pub fn new(
+        cluster: ClusterName,
+        reporter: Reporter,
+        spool: SpoolId,
+        batch: Batch,
+        received: Timestamp,
+    ) -> Self {
+        Self { cluster, reporter, spool, batch, received, correction: SignedDuration::ZERO }
+    }
+
+    /// The same, from a reporter whose clock is behind the server's by so much.
+    pub fn corrected_by(self, correction: SignedDuration) -> Self {
+        Self { correction, ..self }
+    }
+
     /// The records, with corrected times.
     pub fn corrected_records(&self) -> impl Iterator<Item = Record> {
         self.batch.records.iter().map(|record| corrected(record.clone(), self.correction))

@@ -7,10 +7,11 @@ use crate::format::frame::{self, Unreadable};
 use crate::{Position, Progress, Result};
 
 /// The most keyframes of one cluster. The oldest make room.
-pub const KEYFRAMES_MAX: usize = 10_000;
+pub(crate) const KEYFRAMES_MAX: usize = 10_000;
 
 /// Where a cluster's engine stood at one time.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Keyframe {
     /// When it was taken.
     pub time: Timestamp,
@@ -30,6 +31,11 @@ struct Header {
 }
 
 impl Keyframe {
+    /// One that is not [spare](Self::is_spare).
+    pub fn new(time: Timestamp, progress: Progress, rules: impl Into<String>) -> Self {
+        Self { time, progress, rules: rules.into(), is_spare: false }
+    }
+
     pub(crate) fn to_frame(&self) -> Result<Vec<u8>> {
         let header = Header { position: self.progress.position, rules: self.rules.clone() };
         Ok(frame::wrap(&[&frame::serialize(&header)?[..], &self.progress.checkpoint].concat()))

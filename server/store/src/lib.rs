@@ -36,7 +36,8 @@ pub use backup::{Inspection, OwnFile};
 pub use embedded::SledStore;
 pub use entry::{Appended, Entry, Position};
 pub use error::{Error, Result};
-pub use keyframe::{KEYFRAMES_MAX, Keyframe};
+use keyframe::KEYFRAMES_MAX;
+pub use keyframe::Keyframe;
 pub use needle::Needle;
 pub use notes::{IncidentStamp, NOTES_MAX};
 pub use options::{Options, THINNING_AGE};
@@ -44,7 +45,8 @@ pub use postgres::{
     Bulletin, LEASE_TIME, Lease, Location, Migration, News, PostgresStore, Standing, Turn, Watch,
 };
 pub use query::{Content, IncidentFilter, Limit, Page, Scan, ScanPage};
-pub use registry::{REGISTERED_NAME_BYTES_MAX, REGISTERED_NAMES_MAX, REGISTERED_VALUE_BYTES_MAX};
+use registry::REGISTERED_NAMES_MAX;
+pub use registry::{REGISTERED_NAME_BYTES_MAX, REGISTERED_VALUE_BYTES_MAX};
 pub use retention::{Condition, RetentionReport, SetAside, Usage};
 pub use store::{Progress, Receipt, Revision, Store};
 pub use tally::{Tallied, Tally};

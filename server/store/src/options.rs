@@ -19,6 +19,7 @@ pub const THINNING_AGE: SignedDuration = SignedDuration::from_hours(48);
 
 /// The limits of a store.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Options {
     /// How long entries are kept after their receipt: 30 days by default, and at least a minute.
     pub retention_age: SignedDuration,
@@ -39,6 +40,16 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The same, with this [`retention_age`](Self::retention_age).
+    pub fn with_retention_age(self, retention_age: SignedDuration) -> Self {
+        Self { retention_age, ..self }
+    }
+
+    /// The same, with these [`retention_bytes`](Self::retention_bytes).
+    pub fn with_retention_bytes(self, retention_bytes: u64) -> Self {
+        Self { retention_bytes, ..self }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let (what, least) = if self.retention_age < RETENTION_AGE_MIN {
             ("age", format!("{RETENTION_AGE_MIN:#}"))

@@ -69,6 +69,7 @@ pub enum Content {
 
 /// A search of a cluster's history by corrected time.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Scan {
     /// The cluster.
     pub cluster: ClusterName,
@@ -98,6 +99,31 @@ impl Scan {
             before: None,
             limit: Limit::default(),
         }
+    }
+
+    /// Only the records of this time. An end that is not given is open.
+    pub fn between(self, since: Option<Timestamp>, until: Option<Timestamp>) -> Self {
+        Self { since, until, ..self }
+    }
+
+    /// Only the records about a node, if one is given.
+    pub fn about(self, node: Option<String>) -> Self {
+        Self { node, ..self }
+    }
+
+    /// Only these records.
+    pub fn only(self, content: Content) -> Self {
+        Self { content, ..self }
+    }
+
+    /// The page that follows the one with this [`ScanPage::next`].
+    pub fn before(self, before: Option<Position>) -> Self {
+        Self { before, ..self }
+    }
+
+    /// In pages of this size.
+    pub fn limit(self, limit: Limit) -> Self {
+        Self { limit, ..self }
     }
 
     pub(crate) fn span(&self) -> Span {
@@ -148,6 +174,7 @@ pub struct ScanPage {
 
 /// Which incidents to list. The default is the open ones of every cluster.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct IncidentFilter {
     /// Only those of these clusters.
     pub clusters: Option<Vec<ClusterName>>,
@@ -161,6 +188,38 @@ pub struct IncidentFilter {
     pub known_at: Option<Timestamp>,
     /// At most so many.
     pub limit: usize,
+}
+
+impl IncidentFilter {
+    /// The open ones of every cluster.
+    pub fn open() -> Self {
+        Self::default()
+    }
+
+    /// The resolved ones too.
+    pub fn all() -> Self {
+        Self { open_only: false, ..Self::default() }
+    }
+
+    /// Only those of these clusters.
+    pub fn of(self, clusters: impl IntoIterator<Item = ClusterName>) -> Self {
+        Self { clusters: Some(clusters.into_iter().collect()), ..self }
+    }
+
+    /// Only those that lasted into this time. An end that is not given is open.
+    pub fn between(self, since: Option<Timestamp>, until: Option<Timestamp>) -> Self {
+        Self { since, until, ..self }
+    }
+
+    /// As they were known at a time, if one is given.
+    pub fn known_at(self, known_at: Option<Timestamp>) -> Self {
+        Self { known_at, ..self }
+    }
+
+    /// At most so many.
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit, ..self }
+    }
 }
 
 impl Default for IncidentFilter {

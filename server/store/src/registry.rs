@@ -7,7 +7,7 @@ pub const REGISTERED_NAME_BYTES_MAX: usize = 512;
 /// The most bytes in a registered value.
 pub const REGISTERED_VALUE_BYTES_MAX: usize = 256 << 10;
 /// The most names of one kind.
-pub const REGISTERED_NAMES_MAX: usize = 250_000;
+pub(crate) const REGISTERED_NAMES_MAX: usize = 250_000;
 
 pub(crate) fn check_word(word: &str) -> Result<()> {
     if word.is_empty() || word.len() > REGISTERED_NAME_BYTES_MAX || word.contains('\0') {

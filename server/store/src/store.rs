@@ -37,9 +37,17 @@ pub struct Revision {
     pub incident: Incident,
 }
 
+/// No other crate can name it.
+pub trait Sealed {}
+
+impl Sealed for crate::SledStore {}
+impl Sealed for crate::PostgresStore {}
+
 /// Durable history. A write that returns `Ok` survives a power cut, and no read sees it earlier.
+///
+/// Only this crate implements it, so that it can gain methods.
 #[async_trait]
-pub trait Store: Send + Sync + 'static {
+pub trait Store: Sealed + Send + Sync + 'static {
     /// Adds an entry to its cluster's log, unless its spool has already reached its sequence number.
     ///
     /// The call itself fixes the order, so receipts may be awaited in any order, or dropped. Once a

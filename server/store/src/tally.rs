@@ -42,6 +42,7 @@ pub enum Tallied {
     /// Samples, of which there is one in every minute that the tally covers.
     Samples,
     /// Lines.
+    #[non_exhaustive]
     Lines {
         /// Empty for pods' logs and imports, whose files are many, unless tallies are by file.
         source: String,
@@ -51,6 +52,7 @@ pub enum Tallied {
         of_pod: bool,
     },
     /// Reports of events.
+    #[non_exhaustive]
     Events {
         /// Empty unless tallies are by file.
         source: String,

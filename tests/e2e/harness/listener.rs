@@ -62,7 +62,7 @@ impl Listener {
 
     fn clock(&self) -> ClockReading {
         let since_boot = self.booted.elapsed();
-        ClockReading { wall: Timestamp::now(), boot_id: "boot".to_owned(), since_boot }
+        ClockReading::new(Timestamp::now(), "boot", since_boot)
     }
 
     async fn send(&self, message: Request) {

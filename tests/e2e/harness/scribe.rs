@@ -118,5 +118,5 @@ async fn write(
 }
 
 fn clock(booted: Instant) -> ClockReading {
-    ClockReading { wall: Timestamp::now(), boot_id: "boot".into(), since_boot: booted.elapsed() }
+    ClockReading::new(Timestamp::now(), "boot", booted.elapsed())
 }

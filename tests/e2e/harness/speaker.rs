@@ -35,7 +35,7 @@ pub(crate) async fn report_from(
 ) -> Result<(), Status> {
     // A sample is how the server knows that a reporter is alive.
     records.push(Record::new("speaker", Sample::default()).at(now));
-    let clock = ClockReading { wall: now, boot_id: "boot".to_owned(), since_boot: Duration::ZERO };
+    let clock = ClockReading::new(now, "boot", Duration::ZERO);
     let hello = v1::Hello { spool_id, now: encode(clock.clone()), ..Default::default() };
     let batch = Batch::new(1, clock, records).into();
     let requests = [report_request::Message::Hello(hello), report_request::Message::Batch(batch)];

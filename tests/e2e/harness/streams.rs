@@ -38,7 +38,7 @@ pub(crate) async fn open_report(
     agent: &Credentials,
 ) -> Streaming<v1::ReportResponse> {
     let (wall, boot_id) = (Timestamp::now(), "boot".to_owned());
-    let now = encode(ClockReading { wall, boot_id, since_boot: Duration::ZERO });
+    let now = encode(ClockReading::new(wall, boot_id, Duration::ZERO));
     let hello =
         report_request::Message::Hello(v1::Hello { spool_id: 1, now, ..Default::default() });
     let requests = tokio_stream::once(v1::ReportRequest { message: Some(hello) });

@@ -24,7 +24,7 @@ use crate::harness::{
 };
 
 fn clock() -> ClockReading {
-    ClockReading { wall: Timestamp::now(), boot_id: "boot".into(), since_boot: Duration::ZERO }
+    ClockReading::new(Timestamp::now(), "boot", Duration::ZERO)
 }
 
 fn batch(sequence: u64, lines: usize, bytes: usize) -> v1::Batch {

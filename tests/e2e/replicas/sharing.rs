@@ -181,11 +181,7 @@ struct Watcher(JoinHandle<()>, tokio::sync::watch::Receiver<bool>);
 impl Watcher {
     async fn join(replicas: &Replicas, index: usize) -> Self {
         let credentials = Credentials::load(&replicas.path("lab/watcher")).unwrap();
-        let now = encode(ClockReading {
-            wall: Timestamp::now(),
-            boot_id: "boot".into(),
-            since_boot: Duration::ZERO,
-        });
+        let now = encode(ClockReading::new(Timestamp::now(), "boot", Duration::ZERO));
         let hello = v1::report_request::Message::Hello(v1::Hello {
             spool_id: index as u64,
             now,

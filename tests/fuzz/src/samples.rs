@@ -20,7 +20,7 @@ pub(crate) fn records() -> Vec<Record> {
 }
 
 pub(crate) fn batch(records: Vec<Record>) -> Batch {
-    let closed = ClockReading { wall: now(), boot_id: "b1".into(), since_boot: Duration::ZERO };
+    let closed = ClockReading::new(now(), "b1", Duration::ZERO);
     Batch::new(1, closed, records)
 }
 

@@ -38,13 +38,10 @@ fn value_frame(bytes: &[u8]) -> bool {
 }
 
 fn entries() -> Vec<Entry> {
-    let entry = |record| Entry {
-        cluster: "prod".parse().expect("a name"),
-        reporter: Reporter::Watcher,
-        spool: SpoolId(1),
-        batch: batch(vec![record]),
-        received: now(),
-        correction: SignedDuration::from_secs(3),
+    let entry = |record| {
+        let cluster = "prod".parse().expect("a name");
+        Entry::new(cluster, Reporter::Watcher, SpoolId(1), batch(vec![record]), now())
+            .corrected_by(SignedDuration::from_secs(3))
     };
     records().into_iter().chain(records()).map(entry).collect()
 }

@@ -119,6 +119,6 @@ impl Link {
 
     fn clocks(&self, now: Timestamp) -> ClockReading {
         let since_boot = now.duration_since(self.opened).unsigned_abs();
-        ClockReading { wall: now, boot_id: "simulated".to_owned(), since_boot }
+        ClockReading::new(now, "simulated", since_boot)
     }
 }

@@ -73,7 +73,7 @@ pub(crate) struct Covered {
     pub(crate) until: Option<Timestamp>,
     pub(crate) records: u64,
     damaged: bool,
-    firings_dropped: u64,
+    firings_omitted: u64,
 }
 
 #[derive(Serialize)]
@@ -141,8 +141,8 @@ impl Report {
             since: decode("since", replay.since)?,
             until: decode("until", replay.until)?,
             records: replay.records,
-            damaged: replay.hole,
-            firings_dropped: replay.firings_dropped,
+            damaged: replay.damaged,
+            firings_omitted: replay.firings_omitted,
         });
         Ok(())
     }
@@ -163,12 +163,12 @@ impl Report {
                 words::some_of(&unseen, 5)
             ));
         }
-        for Covered { name, damaged, firings_dropped, .. } in &self.clusters {
+        for Covered { name, damaged, firings_omitted, .. } in &self.clusters {
             if *damaged {
                 warn(format!("part of the history of {name} is damaged, and was left out"));
             }
-            if *firings_dropped > 0 {
-                let more = words::count(*firings_dropped, "later incident");
+            if *firings_omitted > 0 {
+                let more = words::count(*firings_omitted, "later incident");
                 warn(format!("{name} has {more} too; replay a shorter time"));
             }
         }

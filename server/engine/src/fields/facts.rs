@@ -30,6 +30,7 @@ pub enum Value {
     /// An attribute that is no number.
     Text(String),
     /// The worst of its numbers.
+    #[non_exhaustive]
     Number {
         /// In the field's unit.
         value: f64,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fleetdiag_model::{Body, Finding, Incident, Record};
 use fleetdiag_proto::{decode, encode, v1};
-use fleetdiag_store::{IncidentFilter, Scan};
+use fleetdiag_store::Scan;
 use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 use tonic::Status;
@@ -115,7 +115,7 @@ impl Inquiry<'_> {
         let Self { since, until, .. } = *self;
         let filter = incidents::filter(&self.scope.members, since.or(until).is_some());
         let limit = filter.limit;
-        let read = self.view.incidents(IncidentFilter { since, until, ..filter });
+        let read = self.view.incidents(filter.between(since, until));
         let incidents = self.query.in_time(read).await?;
         if incidents.len() == limit {
             self.warnings.push(format!("only {limit} incidents were read; narrow it with --since"));
@@ -131,7 +131,7 @@ impl Inquiry<'_> {
         self.since = self.since.or(end.checked_sub(SEARCHED_DEFAULT).ok());
         let Self { since, until, .. } = *self;
         let names = self.scope.members.iter().map(|member| member.cluster.name.clone());
-        let scans = names.map(|name| Scan { since, until, ..Scan::new(name) }).collect();
+        let scans = names.map(|name| Scan::new(name).between(since, until)).collect();
         let note = move |clusters: &mut BTreeMap<String, Seen>, origin: &Origin, record: Record| {
             note_record(clusters.entry(origin.cluster.to_string()).or_default(), &regex, record);
         };

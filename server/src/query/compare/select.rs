@@ -55,11 +55,8 @@ pub(super) async fn select(
 
     let mut warnings = Vec::new();
     if since.is_some() && question.columns.iter().any(|column| column.is_series) {
-        let scan = |cluster: &ClusterName| Scan {
-            since,
-            until,
-            content: Content::Samples,
-            ..Scan::new(cluster.clone())
+        let scan = |cluster: &ClusterName| {
+            Scan::new(cluster.clone()).only(Content::Samples).between(since, until)
         };
         let scans = scope.members.iter().map(|member| scan(&member.cluster.name)).collect();
         let Folded { state, holes, is_thinned } =

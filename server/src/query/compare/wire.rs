@@ -20,7 +20,7 @@ pub(super) fn value(value: Option<Value>) -> v1::FieldValue {
     use v1::field_value::Value::{Number, Text};
     let (value, instance) = match value {
         Some(Value::Text(text)) => (Some(Text(text)), None),
-        Some(Value::Number { value, instance }) => (Some(Number(value)), instance),
+        Some(Value::Number { value, instance, .. }) => (Some(Number(value)), instance),
         _ => (None, None),
     };
     v1::FieldValue { value, instance: instance.unwrap_or_default() }

@@ -126,7 +126,7 @@ impl Search {
                 || scope.has_cluster(cluster)
                 || reports.iter().any(|node| scope.has_node(cluster, node))
             {
-                scans.push(Scan { node: node.clone(), ..Scan::new(cluster.name.clone()) });
+                scans.push(Scan::new(cluster.name.clone()).about(node.clone()));
             }
             nodes.push((reports, member.with_engine(nodes::joining_times).await.map_err(broke)?));
         }
@@ -172,8 +172,7 @@ impl Search {
     async fn run(self, sender: &Sender) -> Result<v1::SearchSummary, Status> {
         let Self { query, mut sieve, contents: [text, tallies], now, horizon, .. } = self;
         let scans = |Period { from, to }, content: &Content| {
-            let (since, until) = (Some(from), Some(to));
-            let of = |scan: &Scan| Scan { since, until, content: content.clone(), ..scan.clone() };
+            let of = |scan: &Scan| scan.clone().only(content.clone()).between(Some(from), Some(to));
             self.scans.iter().map(of).collect()
         };
         for window in self.windows {

@@ -116,7 +116,7 @@ impl Sieve {
             Tallied::Lines { source, program, .. } => {
                 (source_names(source, program.as_deref(), false), Some(place))
             }
-            Tallied::Events { source, program } => {
+            Tallied::Events { source, program, .. } => {
                 (source_names(source, program.as_deref(), true), self.places.find(cluster, None))
             }
             Tallied::Samples if tally.reporter != Reporter::Import => {

@@ -68,13 +68,9 @@ pub(super) async fn get(
         let (mut incidents, told) = match &subject {
             Subject::Incident(incident) => (vec![Incident::clone(incident)], asked),
             _ => {
-                let filter = IncidentFilter {
-                    clusters: Some(vec![name.clone()]),
-                    open_only: false,
-                    since: Some(period.since),
-                    until: Some(period.until),
-                    ..IncidentFilter::default()
-                };
+                let filter = IncidentFilter::all()
+                    .of([name.clone()])
+                    .between(Some(period.since), Some(period.until));
                 (query.in_time(view.incidents(filter)).await?, period)
             }
         };

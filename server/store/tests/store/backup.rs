@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use fleetdiag_store::{
-    Error, Inspection, Keyframe, Limit, Options, OwnFile, Position, Progress, Scan, SledStore,
-    Store,
+    Error, IncidentFilter, Inspection, Keyframe, Limit, Options, OwnFile, Position, Progress, Scan,
+    SledStore, Store,
 };
 use tempfile::{NamedTempFile, TempDir};
 
@@ -47,8 +47,8 @@ async fn a_restored_store_has_all_and_goes_on() {
     let position = store.read(&lab(), Position::START, Limit::default()).await.unwrap().next;
     let progress = Progress { position, checkpoint: noise(1, 100) };
     store.commit(&lab(), progress.clone(), vec![incident("one", 0, None)], at(0)).await.unwrap();
-    let keyframe =
-        Keyframe { time: at(DAY), progress: progress.clone(), rules: "own".into(), is_spare: true };
+    let mut keyframe = Keyframe::new(at(DAY), progress.clone(), "own");
+    keyframe.is_spare = true;
     store.keep_keyframe(&lab(), keyframe.clone()).await.unwrap();
     store.register("user", "oncall", noise(2, 50_000)).await.unwrap();
 
@@ -56,12 +56,12 @@ async fn a_restored_store_has_all_and_goes_on() {
     assert_eq!((inspection.partitions, inspection.damage), (3, Vec::new()));
     let (dir, copy) = restored(&backup);
     assert_eq!(read_all(&copy, Limit::default()).await, read_all(&store, Limit::default()).await);
-    let of_node = || Scan { node: Some("a".into()), since: Some(at(3 * DAY)), ..Scan::new(lab()) };
+    let of_node = || Scan::new(lab()).about(Some("a".into())).between(Some(at(3 * DAY)), None);
     assert_eq!(copy.scan(of_node()).await, store.scan(of_node()).await);
     assert_eq!(copy.progress(&lab()).await, Ok(Some(progress)));
     assert_eq!(copy.keyframe(&lab(), at(DAY)).await, Ok(Some(keyframe)));
     assert_eq!(copy.registered("user").await, store.registered("user").await);
-    assert_eq!(ids(&copy, all()).await, ["one"]);
+    assert_eq!(ids(&copy, IncidentFilter::all()).await, ["one"]);
     let key = dir.path().join("pki/ca.key");
     assert_eq!(fs::read(&key).unwrap(), b"secret");
     assert_eq!(fs::metadata(key).unwrap().permissions().mode() & 0o777, 0o600);
@@ -109,7 +109,7 @@ async fn a_stalled_backup_holds_up_nothing_and_its_marks_agree_with_its_log() {
     let (_dir, copy) = restored(&fs::read(file).unwrap());
     assert_eq!(sequences(&read_all(&copy, Limit::default()).await), Vec::from_iter(1..=8));
     assert_eq!(mark(&copy, "a", 1).await, 8);
-    assert!(ids(&copy, all()).await.is_empty());
+    assert!(ids(&copy, IncidentFilter::all()).await.is_empty());
 }
 
 #[tokio::test]

@@ -60,7 +60,7 @@ pub(crate) async fn a_capture_needs_an_incident_with_room(store: &dyn Store) {
 #[tokio::test]
 async fn captures_count_in_the_size_and_the_oldest_yield_to_a_quarter_of_it() {
     let dir = tempfile::tempdir().unwrap();
-    let options = Options { retention_bytes: 64 << 20, ..Options::default() };
+    let options = Options::default().with_retention_bytes(64 << 20);
     let store = SledStore::open(&dir, options).unwrap();
     revise(&store, vec![incident("one", 0, Some(9))], 9).await;
     let empty = store.usage().await.unwrap().bytes;

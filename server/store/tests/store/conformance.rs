@@ -2,7 +2,7 @@
 
 use fleetdiag_model::{Cluster, Note, Reporter, SignedDuration, SpoolId};
 use fleetdiag_store::{
-    Appended, Entry, Error, IncidentFilter, Keyframe, Limit, NOTES_MAX, Position, Progress,
+    Appended, Error, IncidentFilter, Keyframe, Limit, NOTES_MAX, Position, Progress,
     REGISTERED_NAME_BYTES_MAX, REGISTERED_VALUE_BYTES_MAX, Scan, Store,
 };
 
@@ -84,7 +84,7 @@ async fn a_batch_sent_twice_is_stored_once(store: &dyn Store) {
     let (first, again) = (store.append(entry("a", 5, 0)), store.append(entry("a", 5, 0)));
     assert_eq!((first.await, again.await), (Ok(Appended::Stored), Ok(Appended::Duplicate)));
     assert_eq!(store.append(entry("a", 4, 0)).await, Ok(Appended::Duplicate));
-    append_all(store, [Entry { spool: SpoolId(2), ..entry("a", 1, 0) }]).await;
+    append_all(store, [edited(entry("a", 1, 0), |it| it.spool = SpoolId(2))]).await;
 
     assert_eq!(sequences(&read_all(store, Limit::default()).await), [5, 1]);
     assert_eq!(mark(store, "a", 1).await, 5);
@@ -93,7 +93,7 @@ async fn a_batch_sent_twice_is_stored_once(store: &dyn Store) {
 }
 
 async fn clusters_have_separate_logs_and_marks(store: &dyn Store) {
-    let other = Entry { cluster: "lab2".parse().unwrap(), ..entry("a", 9, 0) };
+    let other = edited(entry("a", 9, 0), |it| it.cluster = "lab2".parse().unwrap());
     append_all(store, [other.clone(), entry("a", 1, 0)]).await;
     assert_eq!(read_all(store, Limit::default()).await, [entry("a", 1, 0)]);
     assert_eq!(store.scan(Scan::new(other.cluster.clone())).await.unwrap().entries, [other]);
@@ -104,21 +104,21 @@ async fn a_page_is_bounded_in_bytes(store: &dyn Store) {
     let limit = Limit::bytes(25_000);
     let read = store.read(&lab(), Position::START, limit).await.unwrap();
     assert_eq!(sequences(&read.entries), [1, 2, 3]);
-    let scanned = store.scan(Scan { limit, ..Scan::new(lab()) }).await.unwrap();
+    let scanned = store.scan(Scan::new(lab()).limit(limit)).await.unwrap();
     assert_eq!(sequences(&scanned.entries), [10, 9, 8]);
 }
 
 async fn a_scan_goes_by_corrected_time_and_pages_backwards(store: &dyn Store) {
-    let a_year_slow = |n: i64| Entry {
-        correction: SignedDuration::from_secs(365 * DAY),
-        received: at(n * DAY / 10),
-        ..entry("a", n as u64, n * DAY / 10 - 365 * DAY)
+    let a_year_slow = |n: i64| {
+        let sent = entry("a", n as u64, n * DAY / 10 - 365 * DAY);
+        edited(sent, |it| it.received = at(n * DAY / 10))
+            .corrected_by(SignedDuration::from_secs(365 * DAY))
     };
     for day in 0..4 {
         append_all(store, (day * 10 + 1..=day * 10 + 10).map(a_year_slow)).await;
     }
     let (since, until) = (Some(at(DAY / 2)), Some(at(3 * DAY)));
-    let mut scan = Scan { since, until, limit: Limit::entries(4), ..Scan::new(lab()) };
+    let mut scan = Scan::new(lab()).between(since, until).limit(Limit::entries(4));
     let mut found = Vec::new();
     loop {
         let page = store.scan(scan.clone()).await.unwrap();
@@ -133,12 +133,12 @@ async fn a_scan_goes_by_corrected_time_and_pages_backwards(store: &dyn Store) {
 async fn a_scan_of_a_node_has_what_anyone_said_of_it_and_no_more(store: &dyn Store) {
     let mut unnamed = entry("a", 1, 0);
     unnamed.batch.records[0].node = None;
-    let of_a = Entry { reporter: Reporter::Watcher, ..entry("a", 3, 0) };
+    let of_a = edited(entry("a", 3, 0), |it| it.reporter = Reporter::Watcher);
     let mut of_both = of_a.clone();
     of_both.batch.records.extend(entry("b", 0, 0).batch.records);
     append_all(store, [unnamed.clone(), entry("b", 2, 0), of_both]).await;
 
-    let page = store.scan(Scan { node: Some("a".into()), ..Scan::new(lab()) }).await.unwrap();
+    let page = store.scan(Scan::new(lab()).about(Some("a".into()))).await.unwrap();
     assert_eq!(page.entries, [of_a, unnamed]);
 }
 
@@ -152,7 +152,7 @@ async fn a_commit_is_all_or_nothing(store: &dyn Store) {
     let refused = store.commit(&lab(), progress(4), revisions, at(0)).await;
     assert!(matches!(refused, Err(Error::Invalid(_))));
     assert_eq!(store.progress(&lab()).await, Ok(Some(progress(3))));
-    assert_eq!(ids(store, all()).await, ["one"]);
+    assert_eq!(ids(store, IncidentFilter::all()).await, ["one"]);
 }
 
 async fn revisions_are_kept_with_the_time_they_were_known(store: &dyn Store) {
@@ -180,7 +180,7 @@ async fn merged_incidents_are_followed_and_not_listed(store: &dyn Store) {
 
     assert_eq!(store.incident("one").await, Ok(Some(absorbing("three", "two"))));
     assert_eq!(ids(store, IncidentFilter::default()).await, ["three"]);
-    assert_eq!(ids(store, all()).await, ["three"]);
+    assert_eq!(ids(store, IncidentFilter::all()).await, ["three"]);
 }
 
 async fn notes_follow_merges_and_go_with_their_incident(store: &dyn Store) {
@@ -190,7 +190,7 @@ async fn notes_follow_merges_and_go_with_their_incident(store: &dyn Store) {
     let add = async |id, second| store.add_note(&lab(), id, note(second)).await.unwrap();
     let notes = async || store.notes(vec![(lab(), "c".to_owned())]).await.unwrap().remove(0);
     let stamps = async || {
-        let stamps = store.incident_stamps(all()).await.unwrap().into_iter();
+        let stamps = store.incident_stamps(IncidentFilter::all()).await.unwrap().into_iter();
         Vec::from_iter(stamps.map(|stamp| (stamp.id, stamp.revisions, stamp.has_notes)))
     };
     assert_eq!([add("b", 7).await, add("a", 6).await], [Some("b".into()), Some("a".into())]);
@@ -224,12 +224,14 @@ async fn incidents_are_filtered_and_limited(store: &dyn Store) {
     let old = incident("old", 0, Some(10));
     revise(store, vec![old, incident("open", 5, None), incident("new", 20, Some(30))], 40).await;
 
-    assert_eq!(ids(store, all()).await, ["open", "new", "old"]);
-    assert_eq!(ids(store, IncidentFilter { limit: 2, ..all() }).await, ["open", "new"]);
-    assert_eq!(ids(store, IncidentFilter { since: Some(at(31)), ..all() }).await, ["open"]);
-    assert_eq!(ids(store, IncidentFilter { until: Some(at(4)), ..all() }).await, ["old"]);
+    assert_eq!(ids(store, IncidentFilter::all()).await, ["open", "new", "old"]);
+    assert_eq!(ids(store, IncidentFilter::all().limit(2)).await, ["open", "new"]);
+    assert_eq!(ids(store, IncidentFilter::all().between(Some(at(31)), None)).await, ["open"]);
+    assert_eq!(ids(store, IncidentFilter::all().between(None, Some(at(4)))).await, ["old"]);
     let clusters = Some(vec!["prod".parse().unwrap()]);
-    assert!(ids(store, IncidentFilter { clusters, ..all() }).await.is_empty());
+    assert!(
+        ids(store, edited(IncidentFilter::all(), |it| it.clusters = clusters)).await.is_empty()
+    );
 }
 
 async fn only_long_resolved_incidents_are_forgotten(store: &dyn Store) {
@@ -240,7 +242,7 @@ async fn only_long_resolved_incidents_are_forgotten(store: &dyn Store) {
     revise(store, vec![incident("recent", 0, Some(2 * DAY))], 2 * DAY).await;
 
     assert_eq!(store.enforce_retention(at(366 * DAY)).await.unwrap().incidents_forgotten, 2);
-    assert_eq!(ids(store, all()).await, ["open", "recent"]);
+    assert_eq!(ids(store, IncidentFilter::all()).await, ["open", "recent"]);
     assert_eq!(store.incident("in-open").await, Ok(Some(open)));
     assert_eq!(store.incident("in-old").await, Ok(None));
 }
@@ -259,7 +261,7 @@ async fn marks_and_positions_outlive_the_entries(store: &dyn Store) {
 }
 
 async fn marks_are_bounded(store: &dyn Store) {
-    append_all(store, (1..=20).map(|n| Entry { spool: SpoolId(n), ..entry("a", 7, 0) })).await;
+    append_all(store, (1..=20).map(|n| edited(entry("a", 7, 0), |it| it.spool = SpoolId(n)))).await;
     assert_eq!((mark(store, "a", 1).await, mark(store, "a", 20).await), (0, 7));
     store.enforce_retention(at(365 * DAY)).await.unwrap();
     assert_eq!(mark(store, "a", 20).await, 0);
@@ -313,7 +315,9 @@ async fn the_registry_keeps_kinds_apart_and_replaces_by_name(store: &dyn Store) 
 async fn keyframes_are_counted_and_go_with_retention(store: &dyn Store) {
     let keyframe = |second: i64, seed| {
         let progress = Progress { position: Position(seed), checkpoint: noise(seed, 1 << 20) };
-        Keyframe { time: at(second), progress, rules: format!("rules {seed}"), is_spare: seed == 1 }
+        edited(Keyframe::new(at(second), progress, format!("rules {seed}")), |it| {
+            it.is_spare = seed == 1
+        })
     };
     let empty = store.usage().await.unwrap().bytes;
     for (second, seed) in [(DAY, 1), (0, 2), (DAY, 3)] {
@@ -351,13 +355,18 @@ async fn incidents_are_told_as_they_were_known(store: &dyn Store) {
     for (second, revisions) in (0..).step_by(10).zip(story) {
         revise(store, revisions, second).await;
         let open = store.incidents(IncidentFilter::default()).await;
-        seen.push((second, open, store.incidents(all()).await, store.incident("b").await));
+        seen.push((
+            second,
+            open,
+            store.incidents(IncidentFilter::all()).await,
+            store.incident("b").await,
+        ));
     }
     for (second, open, every, b) in seen {
         for time in [at(second), at(second + 9)] {
-            let then = |filter| store.incidents(IncidentFilter { known_at: Some(time), ..filter });
+            let then = |filter: IncidentFilter| store.incidents(filter.known_at(Some(time)));
             assert_eq!(then(IncidentFilter::default()).await, open, "{second}");
-            assert_eq!(then(all()).await, every, "{second}");
+            assert_eq!(then(IncidentFilter::all()).await, every, "{second}");
             assert_eq!(store.incident_at("b", vec![lab()], time).await, b, "{second}");
             assert_eq!(store.incident_at("b", Vec::new(), time).await, Ok(None));
         }

@@ -39,8 +39,7 @@ async fn a_damaged_partition_is_set_aside_and_the_rest_is_served() {
         let store = open(&dir);
 
         // Neither opening the store nor a scan of other days looks into it.
-        let recent =
-            store.scan(Scan { since: Some(at(3 * DAY)), ..Scan::new(lab()) }).await.unwrap();
+        let recent = store.scan(Scan::new(lab()).between(Some(at(3 * DAY)), None)).await.unwrap();
         assert_eq!((sequences(&recent.entries), recent.hole), (vec![3], false));
         assert!(store.usage().await.unwrap().set_aside.is_empty());
 
@@ -49,7 +48,7 @@ async fn a_damaged_partition_is_set_aside_and_the_rest_is_served() {
         // A page ends before it would open another partition.
         let newer = store.scan(Scan::new(lab())).await.unwrap();
         assert_eq!((sequences(&newer.entries), newer.hole), (vec![3], false));
-        let older = store.scan(Scan { before: newer.next, ..Scan::new(lab()) }).await.unwrap();
+        let older = store.scan(Scan::new(lab()).before(newer.next)).await.unwrap();
         assert_eq!((sequences(&older.entries), older.hole), (vec![1], true));
 
         store.close().await.unwrap();
@@ -71,9 +70,9 @@ async fn the_log_goes_on_past_a_damaged_hot_partition() {
     append_all(&store, [entry("a", 4, 4 * DAY), entry("a", 5, 5 * DAY)]).await;
     let page = store.read(&lab(), cursor, Limit::default()).await.unwrap();
     assert_eq!(sequences(&page.entries), [4, 5]);
-    let since = |day| Scan { since: Some(at(day * DAY)), ..Scan::new(lab()) };
+    let since = |day| Scan::new(lab()).between(Some(at(day * DAY)), None);
     let before = store.scan(since(3)).await.unwrap().next;
-    assert!(before.is_some() && store.scan(Scan { before, ..since(3) }).await.unwrap().hole);
+    assert!(before.is_some() && store.scan(since(3).before(before)).await.unwrap().hole);
     assert!(!store.scan(since(5)).await.unwrap().hole);
 }
 

@@ -75,7 +75,7 @@ async fn below_the_floor_writes_are_refused_and_the_rest_works() {
     append_all(&store, [entry("a", 1, 0)]).await;
     store.close().await.unwrap();
 
-    let options = Options { free_bytes_min: u64::MAX, ..Options::default() };
+    let options = edited(Options::default(), |it| it.free_bytes_min = u64::MAX);
     let store = SledStore::open(&dir, options).unwrap();
     let refused = store.append(entry("a", 2, 0)).await.unwrap_err();
     assert!(matches!(refused, Error::LowDisk { .. }) && refused.is_retryable());

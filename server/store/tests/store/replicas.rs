@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use fleetdiag_model::{Cluster, ClusterName, Hosting};
 use fleetdiag_store::{
-    Appended, Entry, Error, LEASE_TIME, Limit, Location, News, Options, Position, PostgresStore,
-    Progress, Scan, Store,
+    Appended, Entry, Error, IncidentFilter, LEASE_TIME, Limit, Location, News, Options, Position,
+    PostgresStore, Progress, Scan, Store,
 };
 use tempfile::TempDir;
 use tokio::task::JoinSet;
@@ -174,7 +174,7 @@ async fn a_replica_that_stops_renewing_loses_its_leases_and_can_write_no_more() 
     other.close().await.unwrap();
     let again = paused.renew().await.unwrap().leases;
     assert_eq!(commit(&*lease.store, "after").await, Err(Error::Fenced));
-    assert_eq!(ids(&paused, all()).await, ["before"]);
+    assert_eq!(ids(&paused, IncidentFilter::all()).await, ["before"]);
     paused.remove_cluster(cluster).await.unwrap();
     assert_eq!(commit(&*again[cluster].store, "removed").await, Err(Error::Fenced));
 }
@@ -248,7 +248,7 @@ async fn news_comes_in_order_to_whom_it_is_for_and_a_gap_is_told() {
 #[ignore = "run tests/replicas"]
 async fn the_oldest_objects_yield_to_the_size_limit_and_none_is_left_behind() {
     let site = Site::new();
-    let options = Options { retention_bytes: 64 << 20, ..Options::default() };
+    let options = Options::default().with_retention_bytes(64 << 20);
     let store = PostgresStore::open(site.location(), options).await.unwrap();
     store.renew().await.unwrap();
     // The first is large enough to be uploaded in parts.
@@ -296,7 +296,7 @@ async fn a_lost_object_or_a_damaged_block_is_a_hole_and_the_rest_is_served() {
 #[ignore = "run tests/replicas"]
 async fn a_migration_brings_every_kind_of_partition_and_goes_on_after_a_failure() {
     let (site, entries, (dir, source)) = (Site::new(), history(), fresh());
-    let other = |it: &Entry| Entry { cluster: "before-lab".parse().unwrap(), ..it.clone() };
+    let other = |it: &Entry| edited(it.clone(), |it| it.cluster = "before-lab".parse().unwrap());
     let mixed = Vec::from_iter(entries.iter().flat_map(|it| [other(it), it.clone()]));
     seal_in_parts(&source, &mixed[..1000]).await;
     compact_all(&source, 4 * DAY).await;
@@ -325,7 +325,7 @@ async fn a_migration_brings_every_kind_of_partition_and_goes_on_after_a_failure(
 
     let store = site.open().await;
     assert!(answers(&store).await == expected);
-    assert_eq!(ids(&store, all()).await, ["one"]);
+    assert_eq!(ids(&store, IncidentFilter::all()).await, ["one"]);
     assert_eq!(store.append(entries[0].clone()).await, Ok(Appended::Duplicate));
     append_all(&store, [entry("a", 9999, 0)]).await;
     assert_eq!(sequences(&read_all(&store, Limit::default()).await).last(), Some(&9999));

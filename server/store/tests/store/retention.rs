@@ -1,7 +1,7 @@
 //! Rotation, retention and disk space.
 
 use fleetdiag_model::SignedDuration;
-use fleetdiag_store::{Entry, Limit, Options, Position, Progress, SledStore, Store};
+use fleetdiag_store::{Limit, Options, Position, Progress, SledStore, Store};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -11,7 +11,7 @@ async fn age_counts_from_receipt() {
     let (dir, store) = fresh();
     for day in [0, 10, 20] {
         let years_old = entry("a", day as u64 + 1, -1000 * DAY);
-        append_all(&store, [Entry { received: at(day * DAY), ..years_old }]).await;
+        append_all(&store, [edited(years_old, |it| it.received = at(day * DAY))]).await;
     }
     let report = store.enforce_retention(at(30 * DAY)).await.unwrap();
     assert_eq!((report.rotated, report.partitions_expired), (true, 0));
@@ -27,7 +27,8 @@ async fn age_counts_from_receipt() {
 async fn the_smallest_size_limit_is_kept_by_dropping_the_oldest() {
     let dir = TempDir::new().unwrap();
     let retention_bytes = 64 << 20;
-    let store = SledStore::open(&dir, Options { retention_bytes, ..Options::default() }).unwrap();
+    let store =
+        SledStore::open(&dir, Options::default().with_retention_bytes(retention_bytes)).unwrap();
     for n in 1..=40 {
         append_all(&store, [bulky(n, 0, 2 << 20)]).await;
         store.enforce_retention(at(0)).await.unwrap();
@@ -42,9 +43,9 @@ async fn the_smallest_size_limit_is_kept_by_dropping_the_oldest() {
 fn limits_that_cannot_work_are_refused_with_the_minimum() {
     let dir = TempDir::new().unwrap();
     let refusal = |options| SledStore::open(&dir, options).unwrap_err().to_string();
-    assert!(refusal(Options { retention_bytes: 1, ..Options::default() }).ends_with("64 MiB"));
+    assert!(refusal(Options::default().with_retention_bytes(1)).ends_with("64 MiB"));
     let retention_age = SignedDuration::ZERO;
-    assert!(refusal(Options { retention_age, ..Options::default() }).ends_with("1m"));
+    assert!(refusal(Options::default().with_retention_age(retention_age)).ends_with("1m"));
 }
 
 #[tokio::test]

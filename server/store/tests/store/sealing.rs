@@ -61,7 +61,7 @@ pub(crate) fn history() -> Vec<Entry> {
         entry
     };
     let mut entries: Vec<_> = heard.map(make).collect();
-    let mut odd = Entry { reporter: Reporter::Watcher, ..entry("b", 1, ROUNDS * 10) };
+    let mut odd = edited(entry("b", 1, ROUNDS * 10), |it| it.reporter = Reporter::Watcher);
     (odd.batch.closed.wall, odd.batch.closed.since_boot) = (Timestamp::MIN, Duration::MAX);
     entries.push(odd.clone());
     (odd.batch.sequence, odd.batch.records, odd.correction) =
@@ -146,8 +146,10 @@ pub(crate) async fn answers(store: &dyn Store) -> Vec<(Vec<Entry>, BTreeMap<Stri
             (None, Some(at(900)), Some(at(3599)), Limit::bytes(50_000)),
         ] {
             let content = content.clone();
-            let page =
-                scan_all(store, Scan { node, since, until, content, limit, ..Scan::new(lab()) });
+            let page = scan_all(
+                store,
+                Scan::new(lab()).about(node).between(since, until).only(content).limit(limit),
+            );
             let ScanPage { entries, tallies, .. } = page.await;
             let mut sums = BTreeMap::new();
             for tally in tallies {
@@ -193,10 +195,10 @@ pub(crate) async fn a_scan_goes_on_while_its_partitions_are_replaced(store: &dyn
     let entries = history();
     seal_in_parts(store, &entries).await;
     let expected = scan_all(store, Scan::new(lab())).await.entries;
-    let scan = Scan { limit: Limit::entries(50), ..Scan::new(lab()) };
+    let scan = Scan::new(lab()).limit(Limit::entries(50));
     let first = store.scan(scan.clone()).await.unwrap();
     let (rest, ()) =
-        tokio::join!(scan_all(store, Scan { before: first.next, ..scan }), compact_all(store, DAY));
+        tokio::join!(scan_all(store, scan.before(first.next)), compact_all(store, DAY));
     assert!([first.entries, rest.entries].concat() == expected);
 }
 
@@ -217,7 +219,7 @@ pub(crate) async fn thinning_keeps_extremes_totals_text_and_all_around_an_incide
     let mut incident = incident("one", -2600, Some(-2600));
     incident.nodes = vec!["b".into()];
     revise(store, vec![incident], 0).await;
-    let text = || scan_all(store, Scan { content: Content::Text, ..Scan::new(lab()) });
+    let text = || scan_all(store, Scan::new(lab()).only(Content::Text));
     compact_all(store, 2 * DAY).await;
     let before = text().await;
     assert!(!before.is_thinned && read_all(store, Limit::default()).await == entries);
@@ -300,7 +302,7 @@ async fn tallies_that_are_too_large_to_store_are_counted_when_asked_for() {
     };
     let (_dir, store) = holding(&Vec::from_iter((1..=200).map(long_winded))).await;
     seal_all(&store).await;
-    let scan = Scan { content: Content::Tallies, limit: Limit::entries(10), ..Scan::new(lab()) };
+    let scan = Scan::new(lab()).only(Content::Tallies).limit(Limit::entries(10));
     assert_eq!(store.scan(scan.clone()).await.unwrap().tallies.len(), 10);
     assert_eq!(scan_all(&store, scan).await.tallies.len(), 200);
 }

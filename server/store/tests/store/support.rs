@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fleetdiag_model::{
     Batch, ClockReading, ClusterName, Entity, Finding, Incident, IncidentState, Line, Record,
-    Reporter, SignedDuration, SpoolId, Timestamp,
+    Reporter, SpoolId, Timestamp,
 };
 use fleetdiag_store::{
     Appended, Entry, IncidentFilter, Limit, Options, Position, Progress, SledStore, Store,
@@ -35,16 +35,16 @@ pub(crate) fn fresh() -> (TempDir, SledStore) {
 
 /// One line from `node` in the lab, written and received at `second`.
 pub(crate) fn entry(node: &str, sequence: u64, second: i64) -> Entry {
-    let closed = ClockReading { wall: at(second), boot_id: "b".into(), since_boot: Duration::ZERO };
+    let closed = ClockReading::new(at(second), "b", Duration::ZERO);
     let record = Record::new("kmsg", Line::new("link down")).at(at(second)).on(node);
-    Entry {
-        cluster: lab(),
-        reporter: Reporter::Node(node.parse().unwrap()),
-        spool: SpoolId(1),
-        batch: Batch::new(sequence, closed, vec![record]),
-        received: at(second),
-        correction: SignedDuration::ZERO,
-    }
+    let (reporter, batch) =
+        (Reporter::Node(node.parse().unwrap()), Batch::new(sequence, closed, vec![record]));
+    Entry::new(lab(), reporter, SpoolId(1), batch, at(second))
+}
+
+pub(crate) fn edited<T>(mut value: T, edit: impl FnOnce(&mut T)) -> T {
+    edit(&mut value);
+    value
 }
 
 /// An entry of node `a` with a line of `bytes` that hardly compress.
@@ -100,10 +100,6 @@ pub(crate) fn incident(id: &str, started: i64, ended: Option<i64>) -> Incident {
 
 pub(crate) async fn revise(store: &dyn Store, revisions: Vec<Incident>, second: i64) {
     store.commit(&lab(), Progress::default(), revisions, at(second)).await.unwrap();
-}
-
-pub(crate) fn all() -> IncidentFilter {
-    IncidentFilter { open_only: false, ..IncidentFilter::default() }
 }
 
 pub(crate) async fn ids(store: &dyn Store, filter: IncidentFilter) -> Vec<String> {

@@ -111,11 +111,7 @@ async fn report(
     mut fault: Option<watch::Receiver<&'static str>>,
 ) -> Result<()> {
     let booted = Instant::now();
-    let clock = || ClockReading {
-        wall: Timestamp::now(),
-        boot_id: "boot".into(),
-        since_boot: booted.elapsed(),
-    };
+    let clock = || ClockReading::new(Timestamp::now(), "boot", booted.elapsed());
     let (requests, queued) = mpsc::channel(WINDOW);
     let send = |message| {
         let sent = requests.try_send(v1::ReportRequest { message: Some(message) }.packed());

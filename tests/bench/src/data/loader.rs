@@ -58,15 +58,12 @@ impl Loader {
             (record.node, record.time) = (Some(node.to_owned()), record.time.or(Some(seen)));
         }
         self.sequence += 1;
-        let closed = ClockReading { wall, boot_id: format!("boot-of-{node}"), since_boot };
-        self.receipts.push_back(self.store.append(Entry {
-            cluster: self.clusters[cluster].clone(),
-            reporter: Reporter::Node(node.parse()?),
-            spool: SpoolId(1),
-            batch: Batch::new(self.sequence, closed, records),
-            received,
-            correction: SignedDuration::ZERO,
-        }));
+        let closed = ClockReading::new(wall, format!("boot-of-{node}"), since_boot);
+        let (reporter, batch) =
+            (Reporter::Node(node.parse()?), Batch::new(self.sequence, closed, records));
+        let entry =
+            Entry::new(self.clusters[cluster].clone(), reporter, SpoolId(1), batch, received);
+        self.receipts.push_back(self.store.append(entry));
         if self.receipts.len() >= IN_FLIGHT_MAX {
             self.await_receipts(IN_FLIGHT_MAX / 2)?;
             self.keep_sealing()?;
@@ -106,7 +103,7 @@ impl Loader {
         let catalogue = Arc::new(Catalogue::built_in()?);
         self.runtime.block_on(async {
             for name in &self.clusters {
-                let last = Scan { limit: Limit::entries(1), ..Scan::new(name.clone()) };
+                let last = Scan::new(name.clone()).limit(Limit::entries(1));
                 let position = self.store.scan(last).await?.next.context("a log is empty")?;
                 let checkpoint = Engine::new(name.as_str(), Arc::clone(&catalogue)).checkpoint()?;
                 self.store.commit(name, Progress { position, checkpoint }, Vec::new(), now).await?;

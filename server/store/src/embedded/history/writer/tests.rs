@@ -13,7 +13,7 @@ use crate::{Limit, Position};
 
 fn entry(sequence: u64) -> Entry {
     let time = Timestamp::from_second(1_800_000_000).unwrap();
-    let closed = ClockReading { wall: time, boot_id: "b".into(), since_boot: Duration::new(7, 0) };
+    let closed = ClockReading::new(time, "b", Duration::new(7, 0));
     let records = vec![
         Record::new("kmsg", Line::new("eth0: link down")).at(time).on("a"),
         Record::new("host", Sample::from_iter([("memory.used", 0.5)])).at(time),
