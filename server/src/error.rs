@@ -52,6 +52,14 @@ pub enum Error {
     #[error("{} does not exist: check the folder, or start the server, which writes it", .0.display())]
     NoAdminContext(PathBuf),
 
+    /// This data folder had an authority of its own.
+    #[error(
+        "{} has lost its CA, without which no agent or user can connect: restore pki/ from a backup, \
+         or delete admin.yaml there to begin with a new CA",
+        .0.display()
+    )]
+    NoAuthority(PathBuf),
+
     /// The authority cannot be changed like that now.
     #[error("{0}")]
     Rotation(&'static str),

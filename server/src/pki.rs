@@ -11,7 +11,7 @@ use std::sync::Arc;
 use fleetdiag_proto::{Context, Credentials, Identity, Role, ServerAddress};
 use jiff::{SignedDuration, Timestamp};
 
-pub(crate) use self::folder::{PKI_FILES, check_keys, read_key_files, write_key_files};
+pub(crate) use self::folder::{GIVEN_FILE, PKI_FILES, check_keys, read_key_files, write_key_files};
 pub(crate) use self::signed::{Face, Generation, Signed};
 pub(crate) use self::signer::Signer;
 use crate::access::FIRST_ADMIN;
@@ -31,7 +31,13 @@ impl Pki {
     /// Makes whatever the data folder lacks. This blocks.
     pub(crate) fn open(config: &Config, server: ServerAddress) -> Result<Self, Error> {
         let now = Timestamp::now();
+        let is_given = config.authority.is_some();
+        // A replica's folder is only a copy of what the database has.
+        if !is_given && config.shared.location(config.data_dir.clone()).is_none() {
+            folder::own_authority(&config.data_dir)?;
+        }
         let signer = Arc::new(Signer::open(config, now)?);
+        folder::note_whether_given(&config.data_dir, is_given)?;
         let path = config.data_dir.join(ADMIN_FILE);
         Ok(Self { admin: admin_context(&path, &signer.current(), server, now)?, signer })
     }

@@ -7,8 +7,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::harness::{Sandbox, line, report};
 
-/// Runs the server for a moment of `day`, logs one line, and waits until history holds `lines`.
-async fn visit(sandbox: &Sandbox, day: i32, lines: u64) {
+/// Runs the server for a moment of `day`, logs one line by a clock that is `ahead` by so many days,
+/// and waits until history holds `lines`.
+async fn visit(sandbox: &Sandbox, day: i32, ahead: i32, lines: u64) {
     let now = Timestamp::now() + SignedDuration::from_hours(24) * day;
     let mut config = Config::new(sandbox.path("data"), ([127, 0, 0, 1], 0).into());
     config.clock = Clock::new(move || now);
@@ -20,7 +21,8 @@ async fn visit(sandbox: &Sandbox, day: i32, lines: u64) {
         sandbox.run("fleetdiag context add data/admin.yaml").succeeded();
         sandbox.enrol("lab", "a")
     });
-    report(&address, &agent, now, vec![line("failed", now)]).await.unwrap();
+    let wrong = now + SignedDuration::from_hours(24) * ahead;
+    report(&address, &agent, wrong, vec![line("failed", wrong)]).await.unwrap();
     block_in_place(|| {
         sandbox.ask_until("node a --since 1d", |node| node["history"]["lines"] == lines)
     });
@@ -30,9 +32,9 @@ async fn visit(sandbox: &Sandbox, day: i32, lines: u64) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn history_is_kept_for_thirty_days() {
+async fn history_is_kept_for_thirty_days_whatever_a_node_s_clock_says() {
     let sandbox = Sandbox::new();
-    for (day, lines) in [(0, 1), (29, 2), (31, 2), (70, 1)] {
-        visit(&sandbox, day, lines).await;
+    for (day, ahead, lines) in [(0, 400, 1), (29, -400, 2), (31, 0, 2), (70, 0, 1)] {
+        visit(&sandbox, day, ahead, lines).await;
     }
 }

@@ -82,7 +82,8 @@ impl Authority {
     /// Reads `ca.crt` and `ca.key` in a folder.
     pub fn load(folder: &Path) -> Result<Self, CredentialsError> {
         let read = |name| Pem::read(&folder.join(name));
-        Self::assemble(read(CERTIFICATE_FILE)?, &read(KEY_FILE)?)
+        let authority = Self::assemble(read(CERTIFICATE_FILE)?, &read(KEY_FILE)?)?;
+        authority.check_own_signature().map(|()| authority)
     }
 
     /// Reads `tls.crt` and `tls.key` in a folder, as cert-manager lays out a CA.
@@ -103,6 +104,16 @@ impl Authority {
         let authority = Self::generate(now)?;
         authority.save(folder)?;
         Ok(authority)
+    }
+
+    /// With a damaged name it would still sign, but no holder of the true one would accept that.
+    fn check_own_signature(&self) -> Result<(), CredentialsError> {
+        let is_sound = self.certificate.certificates()?.first().is_some_and(|der| {
+            x509_parser::parse_x509_certificate(der)
+                .is_ok_and(|(_, parsed)| parsed.verify_signature(None).is_ok())
+        });
+        let damaged = || CredentialsError::Damaged(self.certificate.origin.clone());
+        is_sound.then_some(()).ok_or_else(damaged)
     }
 
     fn assemble(certificate: Pem, key: &Pem) -> Result<Self, CredentialsError> {

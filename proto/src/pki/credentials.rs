@@ -40,6 +40,9 @@ pub enum CredentialsError {
     /// The certificate comes from another authority.
     #[error("{certificate} is not signed by {ca}: use files that were issued together")]
     NotSigned { certificate: String, ca: String },
+    /// An authority's own signature does not hold.
+    #[error("{0} is damaged: restore it from a backup")]
+    Damaged(String),
     /// The certificate may not sign others.
     #[error("{0} is not a certificate authority's: use a CA certificate")]
     NotAuthority(String),

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::health::Overview;
 use crate::memory::Memory;
 use crate::probe_plan::Planner;
+use crate::state::admit_names;
 use crate::{Attributes, Catalogue, ProbePlans, Refusal, Snapshot};
 
 /// The first byte of a checkpoint. The rest is MessagePack with field names.
@@ -125,6 +126,10 @@ impl Engine {
 
     /// Takes in one record. Incidents do not change until [`advance`](Self::advance).
     pub fn observe(&mut self, reporter: &Reporter, record: &Record) {
+        // An archive has budgets of its own.
+        if let (refused @ Err(_), false) = (admit_names(record), *reporter == Reporter::Import) {
+            return self.saved.own.inventory.excess.note(Some(reporter), refused);
+        }
         self.saved.planner.notice(&self.saved.own.inventory, reporter, record);
         self.saved.own.observe(&self.catalogue, reporter, record);
     }

@@ -18,6 +18,10 @@ const LATENESS: SignedDuration = SignedDuration::from_mins(15);
 const ENDED_EFFECT_LIFE: SignedDuration = SignedDuration::from_hours(6);
 /// How stale the counts of an incident may get when nothing else in it changes.
 const RECOUNT: SignedDuration = SignedDuration::from_mins(5);
+/// An incident's first revisions come at once. After them, one that changes only its details waits
+/// this much longer than the last did, up to [`RECOUNT`]: else pods that come and go would fill a disk.
+const SLOWING: SignedDuration = SignedDuration::from_secs(2);
+const PROMPT_REVISIONS: i32 = 20;
 const ALIASES_MAX: usize = 256;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -32,6 +36,8 @@ pub(crate) struct Entry {
     pub(crate) incident: Incident,
     pub(crate) members: Vec<Member>,
     revised: Timestamp,
+    #[serde(default)]
+    revisions: i32,
 }
 
 impl Ledger {
@@ -67,7 +73,7 @@ impl Ledger {
         {
             incident.id = new_id(&incident, &mut taken);
             revisions.push(incident.clone());
-            self.entries.push(Entry { incident, members, revised: now });
+            self.entries.push(Entry { incident, members, revised: now, revisions: 1 });
         }
         revisions
     }
@@ -163,7 +169,12 @@ impl Entry {
                 fails_node: false,
             })
         });
-        Self { incident: incident.clone(), members: members.collect(), revised: Timestamp::MIN }
+        Self {
+            incident: incident.clone(),
+            members: members.collect(),
+            revised: Timestamp::MIN,
+            revisions: 1,
+        }
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -183,12 +194,19 @@ impl Entry {
         incident.aliases = [self.incident.aliases.clone(), merged.unwrap_or_default()].concat();
         incident.aliases.drain(..incident.aliases.len().saturating_sub(ALIASES_MAX));
 
-        let is_due = now.duration_since(self.revised) >= RECOUNT
-            || sightings(&incident) / 2 > sightings(&self.incident)
-            || incident.state == IncidentState::Resolved;
-        let is_news =
-            incident != self.incident && (is_due || gist(&incident) != gist(&self.incident));
-        is_news.then(|| self.publish(incident, now))
+        (incident != self.incident && self.is_due(&incident, now))
+            .then(|| self.publish(incident, now))
+    }
+
+    /// The more that has changed, the sooner.
+    fn is_due(&self, changed: &Incident, now: Timestamp) -> bool {
+        let waited = now.duration_since(self.revised);
+        let has_new_details = || gist(changed) != gist(&self.incident);
+        waited >= RECOUNT
+            || outline(changed) != outline(&self.incident)
+            || sightings(changed) / 2 > sightings(&self.incident)
+            || (waited >= SLOWING * (self.revisions - PROMPT_REVISIONS)
+                && (changed.state == IncidentState::Resolved || has_new_details()))
     }
 
     /// Resolves an incident whose facts are no longer believed.
@@ -205,7 +223,7 @@ impl Entry {
     }
 
     fn publish(&mut self, incident: Incident, now: Timestamp) -> Incident {
-        self.revised = now;
+        (self.revised, self.revisions) = (now, self.revisions.saturating_add(1));
         self.incident = incident;
         self.incident.clone()
     }
@@ -218,6 +236,13 @@ fn ids(incident: &Incident) -> Vec<String> {
 fn sightings(incident: &Incident) -> u64 {
     let evidence = incident.findings().flat_map(|finding| &finding.evidence);
     evidence.fold(0, |sum, evidence| sum.saturating_add(evidence.count))
+}
+
+/// What somebody on call must know at once.
+fn outline(incident: &Incident) -> impl PartialEq {
+    let Incident { state, severity, confidence, root, nodes, aliases, effects, .. } = incident;
+    let effects: BTreeSet<_> = effects.iter().map(|effect| &effect.cause).collect();
+    (state, severity, confidence, &root.cause, &root.nodes, nodes, aliases, effects)
 }
 
 /// An incident less its counts, which change all the time.

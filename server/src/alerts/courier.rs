@@ -285,3 +285,34 @@ impl Courier {
         self.fleet.alerts.lock_statuses().insert(self.route.name.clone(), self.status.clone());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fleetdiag_model::{Entity, Finding, Incident};
+    use serde_json::json;
+
+    use super::*;
+
+    /// One that could not be read would page again.
+    #[test]
+    fn an_alert_is_read_as_format_1_has_it() {
+        let incident = Incident::new("one", "lab", Finding::new("f1", "link", Entity::node("a")));
+        let ended = |ending| json!({"ended": {"at": "2027-01-01T01:00:00Z", "ending": ending}});
+        let endings = [
+            json!("resolved"),
+            json!({"merged": "two"}),
+            json!("cluster_removed"),
+            json!("withdrawn"),
+        ];
+        for state in [json!("firing"), json!("silenced")].into_iter().chain(endings.map(ended)) {
+            let alert = json!({
+                "id": "one", "labels": {"env": "prod"}, "namespace": "shop",
+                "fired": "2027-01-01T00:00:00Z", "severity": "critical", "state": state,
+                "told": "warning", "incident": incident, "node_count": 3,
+            });
+            let saved: Saved<Alert> =
+                serde_json::from_value(json!({"receiver": "x", "alert": alert})).unwrap();
+            assert!(saved.alert.told.is_some() && saved.alert.namespace.is_some());
+        }
+    }
+}

@@ -29,11 +29,16 @@ pub(crate) fn live_records(mut entry: Entry) -> impl Iterator<Item = Record> {
     entry.batch.records.extend(clock);
     entry.into_corrected_records().map(move |mut record| {
         // One record from next year would outrank every true one until then.
-        if record.time.is_none_or(|time| time.duration_since(received) > AHEAD_MAX) {
+        let is_ahead = |time: Timestamp| time.duration_since(received) > AHEAD_MAX;
+        let is_undated = record.time.is_none_or(is_ahead);
+        if is_undated {
             record.time = Some(received);
-            if let Body::Line(line) = &mut record.body {
-                line.until = None;
-            }
+        }
+        match &mut record.body {
+            Body::Line(line) if is_undated => line.until = None,
+            Body::Line(line) if line.until.is_some_and(is_ahead) => line.until = Some(received),
+            Body::Listing(listing) if is_ahead(listing.since) => listing.since = received,
+            _ => {}
         }
         record
     })
@@ -61,4 +66,33 @@ pub(crate) fn advance(engine: &mut Engine, now: Timestamp, may_be_away: bool) ->
         engine.excuse_silence(now);
     }
     engine.advance(now)
+}
+
+#[cfg(test)]
+mod tests {
+    use fleetdiag_model::{Batch, ClockReading, Kind, Line, Listing, SpoolId};
+
+    use super::*;
+
+    #[test]
+    fn no_time_that_the_engine_is_given_is_in_the_future() {
+        let [earlier, now, next_year] =
+            [0, 60, 40_000_000].map(|second| Timestamp::from_second(second).unwrap());
+        let folded = |until| {
+            let mut line = Line::new("link down");
+            line.until = until;
+            line
+        };
+        let records = |far: Timestamp, until_of_undated| {
+            vec![
+                Record::new("log", folded(until_of_undated)).at(far),
+                Record::new("log", folded(Some(far))).at(earlier),
+                Record::new("api", Listing::new(Kind::POD, far)).at(earlier),
+            ]
+        };
+        let closed = ClockReading::new(now, "boot", Default::default());
+        let batch = Batch::new(1, closed, records(next_year, Some(next_year)));
+        let entry = Entry::new("lab".parse().unwrap(), Reporter::Watcher, SpoolId(1), batch, now);
+        assert_eq!(Vec::from_iter(live_records(entry)), records(now, None));
+    }
 }

@@ -3,6 +3,7 @@
 //! | Path | Holds |
 //! |---|---|
 //! | `ca.crt`, `ca.key` | The authority, unless one is given |
+//! | `given` | Nothing. It says that the server was last given its authority |
 //! | `former/` | During a rotation: the former CA's certificate, and the server's own from it |
 //! | `next/` | A new authority, from when it is whole until it has replaced the old |
 
@@ -16,10 +17,14 @@ use fleetdiag_proto::{
 };
 use jiff::Timestamp;
 
+use super::ADMIN_FILE;
+use crate::Error;
+
 const PKI: &str = "pki";
 const FORMER: &str = "former";
 const NEXT: &str = "next";
-/// What a backup takes of it, where that is there.
+pub(crate) const GIVEN_FILE: &str = "pki/given";
+/// Its keys and certificates, where those are there.
 pub(crate) const PKI_FILES: [&str; 5] =
     ["pki/ca.crt", "pki/ca.key", "pki/former/ca.crt", "pki/former/tls.crt", "pki/former/tls.key"];
 
@@ -111,13 +116,30 @@ pub(crate) fn write_key_files(
 }
 
 /// Reads the keys of a data folder as a start would, and changes nothing.
-pub(crate) fn check_keys(data_dir: &Path) -> Result<(), CredentialsError> {
+pub(crate) fn check_keys(data_dir: &Path) -> Result<(), Error> {
+    own_authority(data_dir)?.map(|it| Authority::load(&it)).transpose()?;
+    let former = Some(data_dir.join(PKI).join(FORMER)).filter(|it| it.exists());
+    former.map(|it| Credentials::load(&it)).transpose()?;
+    Ok(())
+}
+
+/// The folder that holds it. To have had one and lost it is an error, since a new one would shut
+/// everybody out.
+pub(super) fn own_authority(data_dir: &Path) -> Result<Option<PathBuf>, Error> {
     let folder = data_dir.join(PKI);
-    let own = [NEXT, ""].map(|name| folder.join(name));
-    let holds_one = |it: &&PathBuf| ["ca.crt", "ca.key"].iter().any(|name| it.join(name).exists());
-    own.iter().find(holds_one).map(|it| Authority::load(it)).transpose()?;
-    let former = Some(folder.join(FORMER)).filter(|it| it.exists());
-    former.map(|it| Credentials::load(&it)).transpose().map(drop)
+    let holds_one = |it: &PathBuf| ["ca.crt", "ca.key"].iter().any(|name| it.join(name).exists());
+    let own = [NEXT, ""].map(|name| folder.join(name)).into_iter().find(holds_one);
+    let had_one = data_dir.join(ADMIN_FILE).exists() && !data_dir.join(GIVEN_FILE).exists();
+    if own.is_none() && had_one { Err(Error::NoAuthority(data_dir.into())) } else { Ok(own) }
+}
+
+pub(super) fn note_whether_given(data_dir: &Path, is_given: bool) -> Result<(), FileError> {
+    let path = data_dir.join(GIVEN_FILE);
+    match (is_given, path.exists()) {
+        (true, false) => write_file(&path, ""),
+        (false, true) => fs::remove_file(&path).map_err(|cause| FileError::Write(path, cause)),
+        _ => Ok(()),
+    }
 }
 
 #[cfg(test)]

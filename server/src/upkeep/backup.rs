@@ -19,7 +19,7 @@ use tonic::Status;
 use super::Upkeep;
 use crate::access::View;
 use crate::error::{broke, store_status};
-use crate::pki::{ADMIN_FILE, PKI_FILES};
+use crate::pki::{ADMIN_FILE, GIVEN_FILE, PKI_FILES};
 
 const CHUNK_BYTES: usize = 256 << 10;
 /// A caller who reads nothing for this long gives way to the next backup.
@@ -60,7 +60,7 @@ fn read_keys(data_dir: &Path) -> io::Result<Vec<OwnFile>> {
         Err(cause) if cause.kind() == ErrorKind::NotFound => None,
         other => Some(other.map(|bytes| OwnFile { path: path.to_owned(), bytes })),
     };
-    PKI_FILES.into_iter().chain([ADMIN_FILE]).filter_map(read).collect()
+    PKI_FILES.into_iter().chain([ADMIN_FILE, GIVEN_FILE]).filter_map(read).collect()
 }
 
 /// The caller's stream, for a thread that may block.

@@ -129,6 +129,12 @@ async fn retain(fleet: &Fleet) -> fleetdiag_store::Result<bool> {
             "deleted history before its time; raise --retention-size to keep it"
         );
     }
+    if report.incidents_evicted > 0 {
+        tracing::warn!(
+            incidents = report.incidents_evicted,
+            "abridged or forgot incidents before their time; raise --retention-size to keep them"
+        );
+    }
     if report.captures_evicted > 0 {
         tracing::warn!(
             captures = report.captures_evicted,

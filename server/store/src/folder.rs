@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
 use rustix::fs::{Access, FallocateFlags, fallocate};
@@ -21,6 +21,8 @@ const RESTORING_FILE: &str = "RESTORING";
 const RESERVE_FILE: &str = "reserve";
 /// Enough to open the catalog and the partitions that a query needs.
 const RESERVE_BYTES: u64 = 64 << 20;
+/// What the reserve leaves of a full disk, for small files.
+const SLACK_BYTES: u64 = 1 << 20;
 const DRAFT_EXTENSION: &str = "new";
 
 /// A process that was just killed takes a moment to lose its locks.
@@ -33,6 +35,8 @@ pub(crate) struct Folder {
     dir: PathBuf,
     lock: File,
     failure: OnceLock<Error>,
+    /// Read by those who use the reserve's room, and written to take it back.
+    loans: RwLock<()>,
 }
 
 impl Folder {
@@ -115,7 +119,7 @@ impl Folder {
         create_dir(&dir).map_err(unwritable)?;
         rustix::fs::access(&dir, Access::WRITE_OK).map_err(|errno| unwritable(errno.into()))?;
         let lock = File::open(&dir).map_err(unwritable)?;
-        let folder = Self { dir, lock, failure: OnceLock::new() };
+        let folder = Self { dir, lock, failure: OnceLock::new(), loans: RwLock::default() };
         folder.take_lock().map(|()| folder)
     }
 
@@ -172,34 +176,46 @@ impl Folder {
         Ok(path)
     }
 
-    pub(crate) fn require_free(&self, needed_bytes: u64) -> Result<()> {
+    fn free_bytes(&self) -> Result<u64> {
         let disk = rustix::fs::fstatvfs(&self.lock).map_err(|cause| Error::io(&self.dir, cause))?;
-        let free_bytes = disk.f_bavail.saturating_mul(disk.f_frsize);
+        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
+    pub(crate) fn require_free(&self, needed_bytes: u64) -> Result<()> {
+        let free_bytes = self.free_bytes()?;
         if free_bytes < needed_bytes {
             return Err(Error::LowDisk { dir: self.dir.clone(), free_bytes, needed_bytes });
         }
         Ok(())
     }
 
-    /// Holds some of the disk back, if that leaves the `floor`. A store works without.
+    /// Holds some of the disk back, unless that is what would take it under the `floor`. A store
+    /// works without.
     pub(crate) fn keep_reserve(&self, floor: u64) {
+        let (Ok(_no_loan), Ok(free)) = (self.loans.try_write(), self.free_bytes()) else { return };
         let path = self.join(RESERVE_FILE);
-        if !path.exists() && self.require_free(floor.saturating_add(2 * RESERVE_BYTES)).is_ok() {
-            let allocate = |file| Ok(fallocate(file, FallocateFlags::empty(), 0, RESERVE_BYTES)?);
-            if let Err(error) = File::create(&path).and_then(allocate) {
+        let held = disk_bytes(&path);
+        let room = free.saturating_add(held);
+        let wanted = RESERVE_BYTES.min(room.saturating_sub(SLACK_BYTES));
+        if held < wanted && !(floor..floor.saturating_add(2 * RESERVE_BYTES)).contains(&room) {
+            let allocate = |file| Ok(fallocate(file, FallocateFlags::empty(), 0, wanted)?);
+            let file = File::options().create(true).append(true).open(&path);
+            if let Err(error) = file.and_then(allocate) {
                 tracing::debug!(%error, "keeping no reserve of disk space");
             }
         }
     }
 
     /// Like [`require_free`](Self::require_free), for what must work on a disk that others have filled.
-    pub(crate) fn draw_on_reserve(&self, needed_bytes: u64) -> Result<()> {
-        self.require_free(needed_bytes).or_else(|_| {
+    /// The reserve is not made again while the result is held.
+    pub(crate) fn draw_on_reserve(&self, needed_bytes: u64) -> Result<RwLockReadGuard<'_, ()>> {
+        let loan = self.loans.read().unwrap_or_else(PoisonError::into_inner);
+        if self.require_free(needed_bytes).is_err() {
             remove_file(&self.join(RESERVE_FILE))?;
             // ext4 gives freed blocks back only with its journal's next commit.
             self.lock.sync_all().map_err(|cause| Error::io(&self.dir, cause))?;
-            self.require_free(needed_bytes)
-        })
+        }
+        self.require_free(needed_bytes).map(|()| loan)
     }
 
     /// Ends the store for good: after a failed write, nobody knows what the disk holds.

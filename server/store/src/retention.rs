@@ -18,6 +18,8 @@ pub struct RetentionReport {
     pub bytes_freed: u64,
     /// How many long-resolved incidents were forgotten.
     pub incidents_forgotten: usize,
+    /// How many were abridged or forgotten before their time, to stay within their share of the size.
+    pub incidents_evicted: usize,
     /// How many captures were deleted before their incidents, to stay within their share of the size.
     pub captures_evicted: usize,
 }

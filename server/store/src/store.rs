@@ -119,7 +119,7 @@ pub trait Store: Sealed + Send + Sync + 'static {
         clusters: Vec<ClusterName>,
     ) -> Result<Option<Incident>>;
 
-    /// The last `limit` revisions that were committed under an id, the latest first.
+    /// The last `limit` revisions that are kept of those under an id, the latest first.
     async fn revisions(&self, id: &str, limit: usize) -> Result<Vec<Revision>>;
 
     /// The latest revisions of incidents that were not merged: open ones first, then the latest

@@ -2,6 +2,7 @@
 //! As in a shell, words of the form `NAME=value` before the program set variables.
 
 use std::any::Any;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
@@ -60,7 +61,12 @@ impl Sandbox {
     }
 
     pub(crate) fn launch(&self, command: &str) -> Running {
-        self.spawn(command, Stdio::null(), None)
+        self.launch_under(&[], command)
+    }
+
+    /// The words of `wrapper` come before the program's, which it must end by executing.
+    pub(crate) fn launch_under(&self, wrapper: &[&str], command: &str) -> Running {
+        self.spawn(wrapper, command, Stdio::null(), None)
     }
 
     #[track_caller]
@@ -71,13 +77,13 @@ impl Sandbox {
     /// Runs a command with the file `name` as its standard input.
     #[track_caller]
     pub(crate) fn run_on(&self, command: &str, name: &str) -> Outcome {
-        self.spawn(command, File::open(self.path(name)).unwrap().into(), None).wait()
+        self.spawn(&[], command, File::open(self.path(name)).unwrap().into(), None).wait()
     }
 
     /// Runs a command whose output nobody reads any more, as after `| head`.
     pub(crate) fn run_into_closed_pipe(&self, command: &str) -> Outcome {
         let (_, writer) = std::io::pipe().unwrap();
-        self.spawn(command, Stdio::null(), Some(writer.into())).wait()
+        self.spawn(&[], command, Stdio::null(), Some(writer.into())).wait()
     }
 
     /// What the CLI answers, which must be well.
@@ -98,12 +104,15 @@ impl Sandbox {
         parse(&outcome).unwrap()
     }
 
-    fn spawn(&self, command: &str, stdin: Stdio, pipe: Option<Stdio>) -> Running {
+    fn spawn(&self, wrapper: &[&str], command: &str, stdin: Stdio, pipe: Option<Stdio>) -> Running {
         let mut words = command.split_whitespace().peekable();
         let settings = std::iter::from_fn(|| words.next_if(|word| word.contains('=')));
         let variables: Vec<_> = settings.filter_map(|word| word.split_once('=')).collect();
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        let child = Command::new(programs::path_of(words.next().unwrap()))
+        let program = programs::path_of(words.next().unwrap());
+        let mut line = wrapper.iter().map(OsStr::new).chain([program.as_os_str()]);
+        let child = Command::new(line.next().unwrap())
+            .args(line)
             .args(words)
             .current_dir(self.folder.path())
             .env_clear()

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fleetdiag_model::{Line, Record};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -106,4 +107,33 @@ fn what_cannot_work_is_refused_and_damage_is_named() {
         ["manifest", "ca.key"].iter().all(|name| checked.stdout.contains(name)),
         "{checked:#?}"
     );
+}
+
+#[test]
+fn a_ca_that_is_damaged_or_gone_is_reported_and_not_replaced() {
+    let mut fleet = Fleet::start();
+    fleet.kill_server();
+    let refused_for = |words: &str| {
+        let checked = fleet.run("fleetdiag-server check --data-dir data");
+        assert!(checked.status == Some(1) && checked.stdout.contains(words), "{checked:#?}");
+        let started = fleet.run("fleetdiag-server --data-dir data --listen 127.0.0.1:0");
+        assert!(started.status == Some(2) && started.stderr.contains(words), "{started:#?}");
+    };
+    let pem = fleet.read("data/pki/ca.crt");
+    let mut der = BASE64_STANDARD
+        .decode(String::from_iter(pem.lines().filter(|it| !it.starts_with('-'))))
+        .unwrap();
+    let subject = der.windows(9).rposition(|bytes| bytes == b"fleetdiag").unwrap();
+    der[subject] ^= 1;
+    let text = BASE64_STANDARD.encode(der);
+    fleet.write(
+        "data/pki/ca.crt",
+        format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n"),
+    );
+    refused_for("ca.crt is damaged");
+
+    fs::remove_dir_all(fleet.path("data/pki")).unwrap();
+    refused_for("has lost its CA");
+    fs::remove_file(fleet.path("data/admin.yaml")).unwrap();
+    fleet.restart_server();
 }

@@ -11,6 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
+use tokio::task::block_in_place;
 use tokio_stream::StreamExt;
 use tonic::codec::CompressionEncoding::Zstd;
 use tonic::transport::Channel;
@@ -30,6 +31,11 @@ fn clock() -> ClockReading {
 fn batch(sequence: u64, lines: usize, bytes: usize) -> v1::Batch {
     let record = Record::new("kmsg", Line::new("x".repeat(bytes)));
     Batch::new(sequence, clock(), vec![record; lines]).into()
+}
+
+/// A name of a series that no sample uses is not stored, so this mebibyte is quick.
+fn padded(sequence: u64) -> v1::Batch {
+    v1::Batch { series: vec!["x".repeat(1 << 20)], ..batch(sequence, 1, 9) }
 }
 
 /// How many of the batches were acknowledged, and what ended the stream.
@@ -88,9 +94,6 @@ async fn an_agent_over_its_rate_is_refused_until_time_has_passed_and_no_other_is
     let staged = Staged::start(Timestamp::now(), &["loud", "quiet"]).await;
     let channel = connect(&staged.address, staged.agent("loud")).await.unwrap();
     let client = IngestServiceClient::new(channel).send_compressed(Zstd);
-    // A name of a series that no sample uses is not stored, so this is quick.
-    let padded =
-        |sequence| v1::Batch { series: vec!["x".repeat(1 << 20)], ..batch(sequence, 1, 9) };
     let (acknowledged, refusal) = send(client.clone(), (1..=100).map(padded)).await;
     assert_eq!((acknowledged, refusal.code()), (64, Code::ResourceExhausted), "{refusal}");
     assert!(refusal.message().contains("128 KiB a second"), "{refusal}");
@@ -100,6 +103,24 @@ async fn an_agent_over_its_rate_is_refused_until_time_has_passed_and_no_other_is
     staged.ask_until("incidents", |open| open["incidents"][0]["root"]["cause"] == STALL_CAUSE);
     staged.pass(10);
     assert_eq!(send(client, [batch(1, 1, 9)]).await.0, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_real_agent_that_is_over_its_rate_says_so_and_loses_nothing() {
+    let staged = Staged::start(Timestamp::now(), &["a"]).await;
+    let channel = connect(&staged.address, staged.agent("a")).await.unwrap();
+    let client = IngestServiceClient::new(channel).send_compressed(Zstd);
+    assert_eq!(send(client, (1..=100).map(padded)).await.1.code(), Code::ResourceExhausted);
+
+    staged.sandbox.write("host/var/log/kubelet.log", "failed to wait its turn\n");
+    let agent = staged.sandbox.launch(&format!(
+        "fleetdiag-agent node --server {} --credentials lab/nodes/a --state-dir state \
+         --host-root host --files-only --interval 1s",
+        staged.address
+    ));
+    block_in_place(|| eventually(|| agent.stderr(), |log| log.contains("128 KiB a second")));
+    staged.pass(60);
+    staged.ask_until("search turn", |found| found["coverage"]["matched"] == 1);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -3,6 +3,7 @@
 mod backup;
 mod hangs;
 mod limits;
+mod outage;
 mod overflow;
 mod refusals;
 mod secrets;

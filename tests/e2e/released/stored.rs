@@ -2,7 +2,10 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use fleetdiag_engine::{Catalogue, Engine};
+use fleetdiag_store::{Options, SledStore, Store};
 use jiff::Timestamp;
 
 use super::story;
@@ -12,6 +15,7 @@ use crate::harness::{
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
 const SPOOLED: [&str; 2] = ["failed to leave the spool", "failed to wait any longer"];
+const READ: &str = "gave up with an error, once";
 const FRESH: &str = "failed to be sealed";
 
 fn versions() -> Vec<PathBuf> {
@@ -56,9 +60,27 @@ async fn every_data_folder_and_backup_opens_whole() {
         backup.run("fleetdiag-server restore backup --data-dir data").succeeded();
         for sandbox in [folder, backup] {
             sandbox.run("fleetdiag-server check --data-dir data").succeeded();
+            look_inside(&sandbox).await;
             story::check(&serve(sandbox, None).await);
         }
     }
+}
+
+/// What a server's answers would not show: it makes up for a checkpoint that it cannot read, and
+/// refuses to start only on such records of enrolment as are there.
+async fn look_inside(sandbox: &Sandbox) {
+    let store = SledStore::open(sandbox.path("data"), Options::default()).unwrap();
+    let progress = store.progress(&"lab".parse().unwrap()).await.unwrap().unwrap();
+    let catalogue = Arc::new(Catalogue::built_in().unwrap());
+    let engine = Engine::restore("lab", catalogue, &progress.checkpoint).unwrap();
+    assert_eq!(engine.open_incidents().count(), 1);
+    for kind in ["tokens", "issuers", "keys", "revocations"] {
+        assert!(
+            !store.registered(&format!("enrolment.{kind}")).await.unwrap().is_empty(),
+            "{kind}"
+        );
+    }
+    store.close().await.unwrap();
 }
 
 #[test]
@@ -70,6 +92,10 @@ fn every_spool_is_delivered_whole() {
         fleet.enrol("lab", "a");
         let _agent = start_agent(&fleet, &fleet.address);
         fleet.ask_until(r"search failed\sto", |found| column(&found["matches"], "text") == SPOOLED);
+        fleet.append("agent/host/var/log/crio.log", "gave up with an error later");
+        let found =
+            fleet.ask_until(r"search gave\sup", |it| it.to_string().contains("error later"));
+        assert_eq!(found["coverage"]["matched"], 2, "its place in a log was lost: {found}");
     }
 }
 
@@ -117,9 +143,10 @@ async fn write_fixtures() {
     fs::remove_file(sandbox.path("data/reserve")).unwrap();
     pack(sandbox, "data", &version.join("data.tar.zst"));
 
-    // The log is then emptied, so that only the spool has its lines.
+    // One log is then emptied, so that only the spool has its lines. The other has been read.
     sandbox.write("agent/host/proc/sys/kernel/random/boot_id", "the-first-boot");
     sandbox.write("agent/host/var/log/kubelet.log", SPOOLED.join("\n") + "\n");
+    sandbox.write("agent/host/var/log/crio.log", format!("{READ}\n"));
     let agent = start_agent(sandbox, &staged.address);
     std::thread::sleep(std::time::Duration::from_secs(5));
     agent.stop();

@@ -1,12 +1,16 @@
 //! Five days of a small fleet, which leave some of everything that is stored, and what a server must
 //! then say of them. Fixtures hold this story as earlier versions wrote it, so only add to it.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use fleetdiag_model::{
     Capture, CaptureRole, CaptureState, Check, CheckState, Record, Recording, Sample, SnapshotPart,
 };
+use fleetdiag_proto::v1::PutSigningKeysRequest;
+use fleetdiag_proto::v1::admission_service_client::AdmissionServiceClient;
+use fleetdiag_proto::{Credentials, connect};
 use fleetdiag_store::{Attachment, Options, SledStore, Store};
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::{
     STALL, STALL_CAUSE, Staged, column, eventually, heartbeats_after, items, line,
@@ -66,11 +70,14 @@ pub(super) async fn tell() -> Staged {
     staged.sandbox.write("own.yaml", OWN_RULE);
     for change in [
         "cluster add lab --label env=prod",
+        "cluster add lab --node gone --out gone",
+        "cluster forget lab --node gone",
         "user add oncall --role viewer",
         "rules apply own.yaml",
     ] {
         staged.ask(change);
     }
+    put_signing_keys(&staged).await;
     staged.report("a", vec![line(STALL, staged.now())]).await;
     let past = id_of(&staged, STALL_CAUSE);
     staged.ask(&format!("note {past} firmware"));
@@ -94,6 +101,17 @@ pub(super) async fn tell() -> Staged {
     }
     id_of(&staged, OPEN_CAUSE);
     staged
+}
+
+async fn put_signing_keys(staged: &Staged) {
+    let point = BASE64_URL_SAFE_NO_PAD.encode([7; 32]);
+    let jwks = json!({"keys": [{"kty": "EC", "crv": "P-256", "x": point, "y": point}]}).to_string();
+    let [issuer, namespace, service_account] =
+        ["https://issuer.example", "diag", "node"].map(String::from);
+    let watcher = Credentials::load(&staged.sandbox.path("lab/watcher")).unwrap();
+    let mut client = AdmissionServiceClient::new(connect(&staged.address, &watcher).await.unwrap());
+    let keys = PutSigningKeysRequest { issuer, jwks, namespace, service_account };
+    client.put_signing_keys(keys).await.unwrap();
 }
 
 async fn attach_recording(staged: &Staged, incident: &str) {

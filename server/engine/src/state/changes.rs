@@ -6,6 +6,7 @@ use fleetdiag_model::{Body, Change, Incident, PrecedingChange, Record, SignedDur
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::excess::Limit;
+use super::sizes::clip;
 
 /// How far back a change is worth a mention.
 pub(crate) const LOOK_BACK: SignedDuration = SignedDuration::from_hours(24);
@@ -34,7 +35,8 @@ pub(crate) struct Changes {
 impl Changes {
     /// Takes in the change that `record` may hold.
     pub(super) fn note(&mut self, record: &Record) -> Result<(), Limit> {
-        change_in(record).map_or(Ok(()), |(time, change)| {
+        change_in(record).map_or(Ok(()), |(time, mut change)| {
+            change.before.iter_mut().chain(&mut change.after).for_each(clip);
             self.add(PrecedingChange::new(Some(time), record.node.clone(), change))
         })
     }

@@ -23,6 +23,10 @@ pub(crate) enum Limit {
     Nodes,
     Checks,
     Peers,
+    AgentEvidence,
+    WatcherEvidence,
+    ObjectSize,
+    NameLength,
 }
 
 impl Limit {
@@ -34,13 +38,20 @@ impl Limit {
             Self::Recoveries | Self::Nodes => 20_000,
             Self::Objects => 400_000,
             Self::Checks => 256,
-            Self::Peers => 64,
+            Self::Peers | Self::AgentEvidence => 64,
+            Self::WatcherEvidence | Self::ObjectSize => 256,
+            Self::NameLength => 1024,
         }
     }
 
     /// Refuses one more, where there are `held` already.
     pub(super) fn admit(self, held: usize) -> Result<(), Self> {
         if held < self.most() { Ok(()) } else { Err(self) }
+    }
+
+    /// The same for a limit in MiB.
+    pub(super) fn admit_bytes(self, held: usize) -> Result<(), Self> {
+        self.admit(held >> 20)
     }
 
     /// For programs, and for people.
@@ -54,6 +65,10 @@ impl Limit {
             Self::Nodes => ("nodes", "nodes in a cluster"),
             Self::Checks => ("checks", "checks for one agent"),
             Self::Peers => ("peers", "probed peers for one agent"),
+            Self::AgentEvidence => ("agent_evidence", "MiB of evidence for one agent"),
+            Self::WatcherEvidence => ("watcher_evidence", "MiB of evidence for a watcher"),
+            Self::ObjectSize => ("object_size", "MiB of objects in a cluster"),
+            Self::NameLength => ("name_length", "bytes in a name"),
         }
     }
 }
@@ -77,7 +92,7 @@ pub struct Refusal {
 
 impl Refusal {
     fn at(limit: Limit) -> Self {
-        let reason = format!("{limit} is reached, and further ones are not diagnosed");
+        let reason = format!("{limit} is reached, and what is past it is not diagnosed");
         Self { limit: limit.names().0, reason }
     }
 }

@@ -26,6 +26,9 @@ const SILENT_HOST_LIFE: SignedDuration = SignedDuration::from_hours(30 * 24);
 pub(crate) struct Inventory {
     snapshot: Option<Snapshot>,
     objects: BTreeMap<Entity, Known>,
+    /// What they take together.
+    #[serde(default)]
+    object_bytes: usize,
     /// The namespaces in which there is a pod of each name.
     pod_namespaces: BTreeMap<String, BTreeSet<String>>,
     deleted: BTreeSet<Entity>,
@@ -53,6 +56,9 @@ pub(crate) struct Known {
     /// It is in the management cluster.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_relayed: bool,
+    /// Of the object, encoded.
+    #[serde(default)]
+    bytes: usize,
 }
 
 impl Inventory {
@@ -177,8 +183,13 @@ impl Inventory {
         is_relayed: bool,
     ) -> Result<(), Limit> {
         let entity = &object.entity;
-        if !self.objects.contains_key(entity) {
+        let bytes = rmp_serde::to_vec(object).map_or(0, |encoded| encoded.len());
+        let replaced = self.known(entity).map(|known| known.bytes);
+        if replaced.is_none() {
             Limit::Objects.admit(self.objects.len())?;
+        }
+        if replaced < Some(bytes) {
+            Limit::ObjectSize.admit_bytes(self.object_bytes)?;
         }
         if *entity.kind() == Kind::NODE && !entity.is_unnamed() {
             self.node_mut(entity.name())?.note_object(object, record.time);
@@ -198,7 +209,9 @@ impl Inventory {
             node: record.node.clone(),
             seen: record.time,
             is_relayed,
+            bytes,
         };
+        self.object_bytes = (self.object_bytes + bytes).saturating_sub(replaced.unwrap_or(0));
         self.objects.insert(entity.clone(), known);
         Ok(())
     }
@@ -239,7 +252,8 @@ impl Inventory {
                 && agent.is_none_or(|node| is_older(node.presence.last_heard(), TOMBSTONE_LIFE))
         };
         for entity in self.deleted.extract_if(.., expired).collect::<Vec<_>>() {
-            objects.remove(&entity);
+            let freed = objects.remove(&entity).map_or(0, |known| known.bytes);
+            self.object_bytes = self.object_bytes.saturating_sub(freed);
             if *entity.kind() == Kind::NODE {
                 nodes.remove(entity.name());
             }

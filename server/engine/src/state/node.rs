@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::excess::Limit;
 use super::paths::Paths;
+use super::sizes::clip;
 use super::{Interval, Presence};
 
 /// How long a node may take from joining or booting to being Ready.
@@ -86,7 +87,9 @@ impl NodeState {
         let earlier = earlier.filter(|known| known.check.state == check.state);
         Limit::Checks.admit(self.checks.len())?;
         let since = earlier.map_or(time, |known| known.since);
-        self.checks.insert(key, CheckSince { check: check.clone(), seen: time, since });
+        let mut check = check.clone();
+        clip(&mut check.detail);
+        self.checks.insert(key, CheckSince { check, seen: time, since });
         Ok(())
     }
 

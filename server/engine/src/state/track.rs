@@ -9,6 +9,7 @@ use fleetdiag_model::{Entity, Evidence, Reporter, SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::marks::Mark;
+use super::sizes::bytes_of;
 use super::{Inventory, Presence};
 
 /// Sightings from one source that are this close are one span.
@@ -157,6 +158,16 @@ pub(super) struct Track {
 }
 
 impl Track {
+    /// About what it takes in memory.
+    pub(super) fn bytes(&self) -> usize {
+        let of = |Span { evidence, pods, values, .. }: &Span| {
+            let pods: usize = pods.iter().map(|pod| size_of::<Entity>() + bytes_of(pod)).sum();
+            let values: usize = values.values().map(String::len).sum();
+            size_of::<Span>() + evidence.source.len() + evidence.text.len() + pods + values
+        };
+        self.spans.iter().map(of).sum()
+    }
+
     pub(super) fn first_witness(&self) -> Option<&Reporter> {
         self.spans.first()?.witness.as_ref()
     }

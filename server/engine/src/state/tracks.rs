@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::episode::Cutter;
 use super::excess::Limit;
+use super::load::Load;
 use super::marks::{Mark, Recovered, Recoveries};
 use super::recovery::{Located, recovered_at};
 use super::track::{Nature, Span, Track};
@@ -15,11 +16,6 @@ use crate::catalogue::{Catalogue, Rule};
 use crate::detect::{Sighting, Subject};
 use crate::hash::stable_hash;
 
-/// What a watcher may begin past its limit, of what is in no namespace.
-const WATCHER_RESERVE: usize = 10_000;
-// Whatever a watcher says, there is room for what nodes say.
-const _: () =
-    assert!(Limit::WatcherTroubles.most() + WATCHER_RESERVE < Limit::ClusterTroubles.most());
 /// How long an ended track is kept for late records to join.
 const TRACK_LIFE: SignedDuration = SignedDuration::from_mins(30);
 
@@ -56,14 +52,13 @@ pub(crate) struct Tracks {
     tracks: BTreeMap<Subject, Track>,
     held: BTreeMap<Holder, BTreeSet<Subject>>,
     recoveries: Recoveries,
-    /// How many tracks each reporter has begun. It is counted afresh at each step.
+    /// The tracks that each reporter has begun. They are counted afresh at each step.
     #[serde(default)]
-    begun: BTreeMap<Reporter, usize>,
+    loads: BTreeMap<Reporter, Load>,
 }
 
 impl Tracks {
     /// Adds a record's sightings. If the record is a state, they replace those of its last one.
-    /// A limit keeps out only the sightings that would need a new track.
     pub(crate) fn add(
         &mut self,
         catalogue: &Catalogue,
@@ -75,9 +70,7 @@ impl Tracks {
         let (mut held, mut taken) = (BTreeSet::new(), Ok(()));
         for sighting in sightings {
             let Some(rule) = catalogue.rule(&sighting.subject.rule) else { continue };
-            if !self.tracks.contains_key(&sighting.subject)
-                && let Err(limit) = self.begin(&sighting.subject, witness)
-            {
+            if let Err(limit) = self.admit(&sighting.subject, witness) {
                 taken = Err(limit);
                 continue;
             }
@@ -102,14 +95,14 @@ impl Tracks {
         taken
     }
 
-    /// Counts another track, if there is room for it.
-    fn begin(&mut self, subject: &Subject, witness: Option<&Reporter>) -> Result<(), Limit> {
-        Limit::ClusterTroubles.admit(self.tracks.len())?;
+    /// Refuses a sighting that there is no room for, or else counts the track that it may begin.
+    fn admit(&mut self, subject: &Subject, witness: Option<&Reporter>) -> Result<(), Limit> {
+        let is_new = !self.tracks.contains_key(subject);
+        if is_new {
+            Limit::ClusterTroubles.admit(self.tracks.len())?;
+        }
         let Some(witness) = witness else { return Ok(()) };
-        let begun = self.begun.entry(witness.clone()).or_default();
-        admit_from(witness, subject, *begun)?;
-        *begun += 1;
-        Ok(())
+        self.loads.entry(witness.clone()).or_default().admit(witness, subject, is_new)
     }
 
     /// Ends all that `holder` held.
@@ -201,9 +194,11 @@ impl Tracks {
         self.tracks.retain(|subject, track| {
             track.live_at.as_ref().is_none_or(is_recent) || needed(subject)
         });
-        self.begun.clear();
-        for witness in self.tracks.values().filter_map(Track::first_witness) {
-            *self.begun.entry(witness.clone()).or_default() += 1;
+        self.loads.clear();
+        for track in self.tracks.values() {
+            if let Some(witness) = track.first_witness() {
+                self.loads.entry(witness.clone()).or_default().count(track);
+            }
         }
         let tracked = self.tracks.keys().flat_map(|subject| {
             let places = [
@@ -233,28 +228,6 @@ impl Tracks {
         let nodes =
             self.tracks.keys().filter_map(|subject| subject.node.as_deref().map(Entity::node));
         self.tracks.keys().filter_map(|subject| subject.entity.clone()).chain(nodes).collect()
-    }
-}
-
-/// Keeps one reporter from crowding out the others, and its own symptoms from crowding out their root.
-fn admit_from(witness: &Reporter, subject: &Subject, begun: usize) -> Result<(), Limit> {
-    let entity = subject.entity.as_ref();
-    match witness {
-        Reporter::Import => Ok(()),
-        Reporter::Watcher => {
-            let is_in_a_namespace = entity.is_some_and(|it| it.namespace().is_some());
-            let reserve = if is_in_a_namespace { 0 } else { WATCHER_RESERVE };
-            Limit::WatcherTroubles.admit(begun.saturating_sub(reserve))
-        }
-        // Of these there is one a rule at most.
-        Reporter::Node(own)
-            if subject.node.as_deref() == Some(own.as_str())
-                && entity.is_none_or(|it| *it == Entity::node(own.as_str()))
-                && subject.instance.is_none() =>
-        {
-            Ok(())
-        }
-        _ => Limit::AgentTroubles.admit(begun),
     }
 }
 

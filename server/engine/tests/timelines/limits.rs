@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fleetdiag_engine::Engine;
-use fleetdiag_model::Record;
+use fleetdiag_model::{Check, CheckState, Record};
 
 use crate::stage::*;
 
@@ -95,4 +95,67 @@ fn a_refusal_ends_an_hour_after_its_last_record() {
     stage.wait(1800).see(ok("b", "own.another")).wait(1810);
     assert_eq!(refusals(&stage.engine), ["node/b checks"]);
     assert!(refusals(&stage.wait(1800).engine).is_empty() && blind_spots(&stage).is_empty());
+}
+
+#[test]
+fn pods_that_come_and_go_revise_an_incident_ever_more_slowly_but_a_new_node_at_once() {
+    let mut stage = Stage::new();
+    let unaddressed = |node, pod| line(node, &format!(r#"{NO_ADDRESS} pod="shop/web-{pod}""#));
+    for pod in 0..900 {
+        stage.see(unaddressed("a", pod)).see(complaint(pod)).wait(1);
+    }
+    assert!((20..100).contains(&stage.revisions), "{}", stage.revisions);
+    for pod in 0..60 {
+        let before = stage.revisions;
+        stage.see(unaddressed("b", pod)).wait(1);
+        if stage.stories().iter().any(|story| story.contains('b')) {
+            return assert!(stage.revisions > before);
+        }
+    }
+    panic!("{:?}", stage.stories());
+}
+
+#[test]
+fn what_is_kept_of_an_agent_is_bounded_in_bytes() {
+    let (mut stage, huge) = (Stage::new(), "x".repeat(120_000));
+    for pod in 0..100 {
+        let mut record = complaint(pod);
+        record.source = format!("{pod}{huge}");
+        let wordy = Check::new(format!("own.check-{pod}"), CheckState::Ok, &huge);
+        stage.see(record).see(Record::new("agent", wordy).on("a"));
+    }
+    assert_eq!(refusals(&stage.wait(1).engine), ["node/a name_length"]);
+    assert!(stage.engine.checkpoint().unwrap().len() < 500_000);
+
+    // Each source of each pod is evidence of its own.
+    for source in 0..20 {
+        for pod in 0..4000 {
+            let mut record = complaint(pod);
+            record.source = format!("{source}{}", &huge[..1000]);
+            record.time =
+                Some(at(stage.now) + fleetdiag_model::SignedDuration::from_millis(source));
+            stage.see(record);
+        }
+        if refusals(&stage.wait(1).engine).contains(&"node/a agent_evidence".to_owned()) {
+            return assert!(stage.engine.checkpoint().unwrap().len() < 80 << 20);
+        }
+    }
+    panic!("it was never refused");
+}
+
+#[test]
+fn objects_are_bounded_in_bytes_and_can_still_be_deleted() {
+    let (mut stage, huge) = (Stage::new(), "x".repeat(1 << 20));
+    let pod = |number: u32, is_deleted| {
+        object(&format!("pod/shop/web-{number}"), |it| match is_deleted {
+            true => it.deleted = true,
+            false => drop(it.annotations.insert("note".into(), huge.clone())),
+        })
+    };
+    for number in 0..257 {
+        stage.see(pod(number, false));
+    }
+    let knows = |stage: &Stage| stage.engine.knows(&"pod/shop/web-256".parse().unwrap());
+    assert!(refusals(&stage.engine) == ["watcher object_size"] && !knows(&stage));
+    assert!(knows(stage.see(pod(0, true)).see(pod(256, false))));
 }

@@ -118,6 +118,17 @@ pub(crate) fn unsettled(tree: &dyn Tree) -> Result<Vec<Capture>> {
     Ok(lists.concat())
 }
 
+/// The names of the attachments that the lists speak of.
+pub(crate) fn attachment_names(tree: &dyn Tree) -> Result<Vec<String>> {
+    let lists: Vec<Vec<Capture>> = tree.values(ALL.as_bytes()).collect::<Result<_>>()?;
+    let names = lists.iter().flat_map(|list| list.iter().enumerate()).flat_map(|(place, it)| {
+        let kinds = [(RECORDING, it.state == CaptureState::Taken), (SAMPLES, it.samples > 0)];
+        let held = kinds.into_iter().filter(|(_, is_held)| *is_held);
+        held.map(move |(kind, _)| attachment_name(it, place, kind))
+    });
+    Ok(names.collect())
+}
+
 pub(crate) fn recording(desk: &impl Desk, capture: &Capture) -> Result<Option<Recording>> {
     attached(desk, capture, RECORDING)
 }

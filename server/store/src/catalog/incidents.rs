@@ -8,23 +8,22 @@
 //! | `w` id 0 cluster | its notes, if it has any and is not merged |
 
 mod notes;
-
 mod past;
+mod pruning;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use fleetdiag_model::{ClusterName, Incident, IncidentState};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use self::pruning::Kept;
 use super::{Changes, Tree};
 use crate::entry::Span;
+use crate::format::frame;
 use crate::{Error, IncidentFilter, IncidentStamp, Result, Revision};
 
-const RESOLVED_AGE_MAX: SignedDuration = SignedDuration::from_hours(365 * 24);
-/// The rest wait for the next round.
-const FORGOTTEN_AT_ONCE_MAX: usize = 1000;
 const MERGES_FOLLOWED_MAX: usize = 256;
 const ID_BYTES_MAX: usize = 64;
 
@@ -33,7 +32,10 @@ const ID_BYTES_MAX: usize = 64;
 struct Head {
     id: String,
     cluster: ClusterName,
+    /// How many it has had.
     revisions: u32,
+    /// Those that are still there, the oldest first.
+    kept: Vec<Kept>,
     known: Timestamp,
     open: bool,
     span: Span,
@@ -52,6 +54,15 @@ impl Head {
 
     fn revision_key(&self, number: u32) -> Vec<u8> {
         [&self.key('r')[..], &[0], &number.to_be_bytes()].concat()
+    }
+
+    fn save(&self, changes: &mut Changes) -> Result<()> {
+        changes.put(&self.key('h'), self)?;
+        if self.open && self.merged_into.is_none() {
+            return changes.put(&self.key('o'), self);
+        }
+        changes.remove(&self.key('o'));
+        Ok(())
     }
 
     fn rank(&self) -> impl Ord + use<> {
@@ -93,8 +104,7 @@ impl Incidents<'_> {
             head.span = span_of(&incident, known);
             head.merged_into = None;
             merges.extend(incident.aliases.iter().map(|alias| (alias.clone(), head.id.clone())));
-            changes.put(&head.revision_key(head.revisions), &Revision { known, incident })?;
-            head.revisions += 1;
+            head.append(frame::encode(&Revision { known, incident })?, &mut changes);
         }
         // Merges come last, so that a parting revision in the same commit does not undo one.
         for (alias, into) in merges {
@@ -106,12 +116,7 @@ impl Incidents<'_> {
         self.hand_notes_on(&mut heads, &mut changes)?;
         for head in heads.values_mut() {
             head.note_merge();
-            changes.put(&head.key('h'), head)?;
-            if head.open && head.merged_into.is_none() {
-                changes.put(&head.key('o'), head)?;
-            } else {
-                changes.remove(&head.key('o'));
-            }
+            head.save(&mut changes)?;
         }
         Ok(changes)
     }
@@ -147,6 +152,7 @@ impl Incidents<'_> {
             id: id.to_owned(),
             cluster: cluster.clone(),
             revisions: 0,
+            kept: Vec::new(),
             known,
             open: false,
             span: Span::at(known),
@@ -178,7 +184,7 @@ impl Incidents<'_> {
 
     pub(crate) fn revisions(&self, id: &str, limit: usize) -> Result<Vec<Revision>> {
         let Some(head) = self.head(id, None)? else { return Ok(Vec::new()) };
-        (0..head.revisions).rev().take(limit).map(|number| self.revision(&head, number)).collect()
+        head.kept.iter().rev().take(limit).map(|kept| self.revision(&head, kept.number)).collect()
     }
 
     pub(crate) fn list(&self, filter: &IncidentFilter) -> Result<Vec<Incident>> {
@@ -214,30 +220,6 @@ impl Incidents<'_> {
             }
         }
         Ok(best.into_values())
-    }
-
-    /// The changes that forget long-resolved incidents and their aliases, and how many those are.
-    pub(crate) fn forget(&self, now: Timestamp) -> Result<(Changes, usize)> {
-        let is_stale = |head: &Head| now.duration_since(head.known) > RESOLVED_AGE_MAX;
-        let mut changes = Changes::default();
-        let mut forgotten = 0;
-        for head in self.0.values::<Head>(b"h") {
-            let head = head?;
-            if !is_stale(&head)
-                || self.survivor(head.clone())?.is_some_and(|last| last.open || !is_stale(&last))
-            {
-                continue;
-            }
-            let revisions = (0..head.revisions).map(|number| head.revision_key(number));
-            for key in revisions.chain([head.key('h'), head.key('w')]) {
-                changes.remove(&key);
-            }
-            forgotten += 1;
-            if forgotten == FORGOTTEN_AT_ONCE_MAX {
-                break;
-            }
-        }
-        Ok((changes, forgotten))
     }
 
     /// Should two clusters have the same id, this is the one that is listed first.

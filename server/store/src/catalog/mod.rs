@@ -14,7 +14,7 @@ use jiff::Timestamp;
 pub(crate) use self::incidents::Incidents;
 pub(crate) use self::registry::Kind;
 pub(crate) use self::tree::{Changes, Pair, Tree};
-use crate::Result;
+use crate::{Options, Result, RetentionReport};
 
 /// A store's catalog. Whoever reads in order to write must see to it that nobody else does.
 pub(crate) trait Desk: Sized {
@@ -74,12 +74,15 @@ pub(crate) trait Desk: Sized {
         added.map(|(changes, id)| self.write(changes).map(|()| id)).transpose()
     }
 
-    /// Forgets long-resolved incidents, and says how many.
-    fn forget(&self, now: Timestamp) -> Result<usize> {
-        match self.read(|tree| Incidents(tree).forget(now))? {
-            (_, 0) => Ok(0),
-            (changes, forgotten) => self.write(changes).map(|()| forgotten),
-        }
+    /// Adds a round of retention for incidents to `report`.
+    fn prune(
+        &self,
+        now: Timestamp,
+        options: &Options,
+        mut report: RetentionReport,
+    ) -> Result<RetentionReport> {
+        let changes = self.read(|tree| Incidents(tree).prune(now, options, &mut report))?;
+        if changes.0.is_empty() { Ok(report) } else { self.write(changes).map(|()| report) }
     }
 }
 

@@ -46,6 +46,7 @@ impl Db {
     /// Makes an empty database, in place of whatever an earlier attempt left.
     pub(crate) fn create(folder: &Arc<Folder>, dir: &Path) -> Result<Self> {
         folder::remove_dir(dir)?;
+        let _loan = folder.draw_on_reserve(OPENING_BYTES)?;
         let db = Self::start(folder, dir)?;
         db.write(Changes::default())?;
         let conf = dir.join("conf");
@@ -62,6 +63,7 @@ impl Db {
         if !dir.join("db").try_exists().map_err(|cause| Error::io(dir, cause))? {
             return Err(Error::damaged(dir, "its data file is missing"));
         }
+        let _loan = folder.draw_on_reserve(OPENING_BYTES)?;
         let db = Self::start(folder, dir)?;
         // A killed process may have left writes that only the page cache holds.
         db.write(Changes::default())?;
@@ -69,7 +71,6 @@ impl Db {
     }
 
     fn start(folder: &Arc<Folder>, dir: &Path) -> Result<Self> {
-        folder.draw_on_reserve(OPENING_BYTES)?;
         let config = sled::Config::new()
             .path(dir)
             .segment_size(SEGMENT_BYTES)

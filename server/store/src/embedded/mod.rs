@@ -70,6 +70,7 @@ impl Parts {
     fn close(&self) -> Result<()> {
         let stopped = self.writer.stop();
         self.catalog.close();
+        self.folder.keep_reserve(self.options.free_bytes_min);
         stopped.and(self.folder.release())
     }
 
@@ -328,16 +329,17 @@ impl Store for SledStore {
             parts.keyframes.forget(by_size.map_or(by_age, |it| it.max(by_age)), thinned)?;
             parts.folder.keep_reserve(parts.options.free_bytes_min);
             // These are writes, so they wait for room.
-            let unless_full = |count| match count {
-                Err(Error::LowDisk { .. }) => Ok(0),
-                other => other,
+            let prune = |desk: &Catalog| {
+                let report = desk.prune(now, &parts.options, report.clone())?;
+                Ok(RetentionReport {
+                    captures_evicted: captures::prune(desk, &parts.options)?,
+                    ..report
+                })
             };
-            let prune = |desk: &Catalog| captures::prune(desk, &parts.options);
-            Ok(RetentionReport {
-                incidents_forgotten: unless_full(parts.catalog.edit(|desk| desk.forget(now)))?,
-                captures_evicted: unless_full(parts.catalog.edit(prune))?,
-                ..report
-            })
+            match parts.catalog.edit(prune) {
+                Err(Error::LowDisk { .. }) => Ok(report),
+                other => other,
+            }
         };
         self.run(&self.lanes.commits, forget).await
     }

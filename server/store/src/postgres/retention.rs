@@ -39,7 +39,7 @@ impl Parts {
         }
         // What is no cluster's is left to one replica. Two at once would do no harm.
         if fellows.iter().all(|fellow| *fellow > self.name) {
-            report.incidents_forgotten = self.edit(None, |desk| desk.forget(now))?;
+            report = self.edit(None, |desk| desk.prune(now, &self.options, report.clone()))?;
             report.captures_evicted =
                 self.edit(None, |desk| captures::prune(desk, &self.options))?;
             self.trim_news()?;

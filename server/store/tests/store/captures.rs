@@ -12,7 +12,7 @@ fn capture(incident: &str, node: &str, second: i64) -> Capture {
 /// Stores a capture with a recording of `bytes` that hardly compress.
 async fn take(store: &dyn Store, mut capture: Capture, bytes: usize) -> (Capture, Recording) {
     let (mut recording, mut part) = (Recording::new(capture.requested), SnapshotPart::default());
-    part.text = String::from_utf8(noise(1, bytes).iter().map(|b| b & 0x7f).collect()).unwrap();
+    part.text = text(1, bytes);
     recording.snapshot.push(part);
     (capture.state, capture.settled) = (CaptureState::Taken, true);
     let attachment = Attachment::Recording(recording.clone());
@@ -78,4 +78,17 @@ async fn captures_count_in_the_size_and_the_oldest_yield_to_a_quarter_of_it() {
 
     store.enforce_retention(at(400 * DAY)).await.unwrap();
     assert!(children(dir.path().join("captures")).is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_check_names_a_recording_that_is_missing() {
+    let (dir, store) = fresh();
+    revise(&store, vec![incident("one", 0, None)], 9).await;
+    take(&store, capture("one", "a", 1), 100).await;
+    store.close().await.unwrap();
+    let check = || tokio::task::block_in_place(|| SledStore::check(&dir).unwrap().findings());
+    assert!(check().is_empty());
+    let recording = children(dir.path().join("captures")).remove(0);
+    std::fs::remove_file(&recording).unwrap();
+    assert_eq!(check(), [format!("{} is damaged: it is missing", recording.display())]);
 }

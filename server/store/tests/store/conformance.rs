@@ -52,6 +52,7 @@ suite! {
     incidents_are_told_as_they_were_known,
     an_incident_is_added_once_and_replaces_none,
     revisions_are_kept_with_the_time_they_were_known,
+    an_incident_keeps_the_revisions_that_stood_longest,
     merged_incidents_are_followed_and_not_listed,
     notes_follow_merges_and_go_with_their_incident,
     notes_are_bounded,
@@ -166,6 +167,25 @@ async fn revisions_are_kept_with_the_time_they_were_known(store: &dyn Store) {
     let history: Vec<_> = revisions.map(|revision| (revision.known, revision.incident)).collect();
     assert_eq!(history, [(at(60), resolved), (at(10), opened)]);
     assert!(ids(store, IncidentFilter::default()).await.is_empty());
+}
+
+async fn an_incident_keeps_the_revisions_that_stood_longest(store: &dyn Store) {
+    let titled = |id, title: String| edited(incident(id, 0, None), |it| it.title = title);
+    // Every fiftieth stands for an hour.
+    let known = |number: i64| number + (number + 49) / 50 * 3600;
+    for number in 0..300 {
+        revise(store, vec![titled("busy", number.to_string())], known(number)).await;
+    }
+    assert_eq!(store.revisions("busy", 999).await.unwrap().len(), 128);
+    for number in [0, 50, 250, 299] {
+        let then = IncidentFilter::open().known_at(Some(at(known(number) + 1000)));
+        assert_eq!(store.incidents(then).await.unwrap()[0].title, number.to_string());
+    }
+
+    for seed in 0..9 {
+        revise(store, vec![titled("large", text(seed, 1 << 20))], DAY + seed as i64).await;
+    }
+    assert_eq!(store.revisions("large", 999).await.unwrap().len(), 4);
 }
 
 async fn merged_incidents_are_followed_and_not_listed(store: &dyn Store) {

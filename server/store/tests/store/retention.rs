@@ -1,7 +1,7 @@
 //! Rotation, retention and disk space.
 
 use fleetdiag_model::SignedDuration;
-use fleetdiag_store::{Limit, Options, Position, Progress, SledStore, Store};
+use fleetdiag_store::{IncidentFilter, Limit, Options, Position, Progress, SledStore, Store};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -73,4 +73,26 @@ async fn rewriting_a_checkpoint_does_not_grow_the_folder() {
         sizes.push(store.usage().await.unwrap().bytes);
     }
     assert!(sizes[49] < sizes[0] + (64 << 10), "{sizes:?}");
+}
+
+#[tokio::test]
+async fn incidents_yield_to_an_eighth_of_the_size_in_the_cluster_that_has_most() {
+    let dir = TempDir::new().unwrap();
+    let store = SledStore::open(&dir, Options::default().with_retention_bytes(64 << 20)).unwrap();
+    let (quiet, oldest) = ("quiet".parse().unwrap(), vec![incident("other", 0, Some(1))]);
+    store.commit(&quiet, Progress::default(), oldest, at(1)).await.unwrap();
+    let large = |id: &str, ended| edited(incident(id, 0, ended), |it| it.title = text(1, 1 << 20));
+    for second in 2..6 {
+        revise(&store, vec![large("open", None)], second).await;
+    }
+    for second in 10..20 {
+        revise(&store, vec![large(&second.to_string(), Some(second))], second).await;
+    }
+    let evicted = async || store.enforce_retention(at(30)).await.unwrap().incidents_evicted;
+    assert_eq!((evicted().await, evicted().await), (4, 0));
+
+    assert_eq!(store.revisions("open", 9).await.unwrap().len(), 2);
+    let mut left = ids(&store, IncidentFilter::all()).await;
+    left.sort();
+    assert_eq!(left, ["13", "14", "15", "16", "17", "18", "19", "open", "other"]);
 }

@@ -49,10 +49,14 @@ pub(crate) fn edited<T>(mut value: T, edit: impl FnOnce(&mut T)) -> T {
 
 /// An entry of node `a` with a line of `bytes` that hardly compress.
 pub(crate) fn bulky(sequence: u64, second: i64, bytes: usize) -> Entry {
-    let text = noise(sequence, bytes).into_iter().map(|byte| byte & 0x7f).collect();
     let mut entry = entry("a", sequence, second);
-    entry.batch.records[0].body = Line::new(String::from_utf8(text).unwrap()).into();
+    entry.batch.records[0].body = Line::new(text(sequence, bytes)).into();
     entry
+}
+
+/// It hardly compresses.
+pub(crate) fn text(seed: u64, bytes: usize) -> String {
+    noise(seed, bytes).into_iter().map(|byte| char::from(byte & 0x7f)).collect()
 }
 
 pub(crate) fn noise(seed: u64, bytes: usize) -> Vec<u8> {

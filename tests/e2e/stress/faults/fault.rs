@@ -64,16 +64,17 @@ fn stall_link(rig: &mut Rig, rng: &mut Rng) {
 }
 
 fn fill_server_disk(rig: &mut Rig, rng: &mut Rng) {
-    // The last time may have spent its reserve, which a start makes again.
-    if !rig.sandbox.path(DATA).join("reserve").exists() {
-        kill_server(rig, rng);
-    }
     rig.server_disk.fill(100 << 20);
     rig.sandbox.ask_until("status", |status| warns(status, "disk is full"));
     assert!(warns(&rig.sandbox.ask("incidents"), "disk is full"));
     rig.server_disk.fill(0);
-    if rng.bool() {
-        kill_server(rig, rng);
+    // Whatever a backup or a start leaves of the reserve, another program may take.
+    for _ in 0..rng.u8(..4) {
+        match rng.bool() {
+            true => kill_server(rig, rng),
+            false => drop(rig.sandbox.ask("backup backup.tar.zst")),
+        }
+        rig.server_disk.fill(0);
     }
     let (before, _) = (rig.read("", "").len(), pause(rng, 1000));
     assert!(before > 0 && rig.read("", "").len() == before, "the store changed on a full disk");
@@ -111,7 +112,7 @@ fn cut_agent_power(rig: &mut Rig, rng: &mut Rng) {
     rig.agent = None;
     rig.agent_disk.lose_power();
     rig.wire.set(Flow::Open);
-    rig.start_agent();
+    rig.boot_node();
 }
 
 fn damage_batch(rig: &mut Rig, rng: &mut Rng) {

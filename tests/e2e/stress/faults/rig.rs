@@ -23,6 +23,7 @@ const SCRIBES: [&str; 3] = ["ash", "birch", "cedar"];
 pub(super) const DATA: &str = "server/data";
 pub(super) const SPOOL: &str = "agent/state/spool";
 pub(super) const LOG: &str = "host/var/log/kubelet.log";
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 /// Within an agent's rate.
 const PERIOD: Duration = Duration::from_millis(50);
 
@@ -83,7 +84,7 @@ impl Rig {
             server_variables,
             sandbox,
         };
-        rig.start_agent();
+        rig.boot_node();
         rig.keep_logging();
         rig
     }
@@ -92,12 +93,23 @@ impl Rig {
         self.server = Some(serve(&self.sandbox, &self.server_variables, &self.address.to_string()));
     }
 
+    pub(super) fn boot_node(&mut self) {
+        self.sandbox.write(&format!("host{BOOT_ID}"), format!("{:032x}\n", fastrand::u128(..)));
+        self.start_agent();
+    }
+
+    /// It takes its clock's boot from the kernel, so it gets mounts of its own with another.
     pub(super) fn start_agent(&mut self) {
-        self.agent = Some(self.sandbox.launch(&format!(
-            "fleetdiag-agent node --server {} --token-file token --node-name {WORKER} \
+        let script = format!(r#"mount --bind host{BOOT_ID} {BOOT_ID} && exec "$0" "$@""#);
+        let wrapper = ["unshare", "--mount", "sh", "-c", &script];
+        self.agent = Some(self.sandbox.launch_under(
+            &wrapper,
+            &format!(
+                "fleetdiag-agent node --server {} --token-file token --node-name {WORKER} \
              --state-dir agent/state --host-root host --files-only --interval 1s",
-            self.wire.address
-        )));
+                self.wire.address
+            ),
+        ));
     }
 
     fn keep_logging(&self) {

@@ -28,21 +28,14 @@ impl Incidents<'_> {
         let merge = head.merges.iter().rev().find(|(known, _)| *known <= time);
         head.merged_into = merge.and_then(|(_, into)| into.clone());
 
-        let (mut known, mut unknown) = (0_u32, head.revisions);
-        while known < unknown {
-            // Most that have changed since had not yet begun, which the first revision shows.
-            let number = if known == 0 { 0 } else { known.midpoint(unknown) };
+        let number = head.kept.iter().rfind(|kept| kept.known <= time).map(|kept| kept.number);
+        if let Some(number) = number {
             let revision = self.revision(&head, number)?;
-            if revision.known <= time {
-                known = number + 1;
-                head.open = revision.incident.state == IncidentState::Open;
-                head.span = span_of(&revision.incident, revision.known);
-            } else {
-                unknown = number;
-            }
+            head.open = revision.incident.state == IncidentState::Open;
+            head.span = span_of(&revision.incident, revision.known);
         }
-        head.revisions = known;
-        Ok((known > 0 || head.merged_into.is_some()).then_some(head))
+        head.revisions = number.map_or(0, |number| number + 1);
+        Ok((number.is_some() || head.merged_into.is_some()).then_some(head))
     }
 
     pub(crate) fn get_at(

@@ -28,6 +28,7 @@ impl Parts {
         for path in keyframes.into_iter().chain(self.catalog.attachment_paths()?) {
             packer.framed_file(&self.folder, &path, &mut inspection)?;
         }
+        self.folder.keep_reserve(self.options.free_bytes_min);
         packer.finish().map(|()| inspection)
     }
 

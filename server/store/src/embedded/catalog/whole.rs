@@ -8,7 +8,7 @@ use fleetdiag_model::ClusterName;
 use super::checkpoint::Pointer;
 use super::odometer::COUNT_KEY;
 use super::{Catalog, POINTERS};
-use crate::catalog::{Pair, Tree};
+use crate::catalog::{Pair, Tree, captures};
 use crate::embedded::backup::Packer;
 use crate::embedded::db::Db;
 use crate::folder;
@@ -27,7 +27,7 @@ impl Catalog {
         inspection: &mut Inspection,
     ) -> Result<()> {
         let bytes = folder::disk_bytes(&self.dir) + folder::disk_bytes(&self.checkpoints);
-        self.folder.draw_on_reserve(bytes + HEADROOM_BYTES)?;
+        let _loan = self.folder.draw_on_reserve(bytes + HEADROOM_BYTES)?;
         let mut copy = Packer::draft(&self.folder)?;
         let turn = lock(&self.turn);
         self.with_db(|db| {
@@ -47,6 +47,11 @@ impl Catalog {
         for (cluster, pointer, _) in inspection.sound(checkpoints)?.unwrap_or_default() {
             inspection.sound(pointer.read(&self.checkpoints, &cluster))?;
         }
+        // Damage that keeps them from being listed has been noted above.
+        let names = self.with_db(|db| captures::attachment_names(db)).unwrap_or_default();
+        let missing =
+            names.iter().map(|name| self.attachments.join(name)).filter(|it| !it.exists());
+        inspection.damage.extend(missing.map(|path| Error::damaged(path, "it is missing")));
         Ok(())
     }
 

@@ -260,6 +260,6 @@ impl Log {
     pub(super) fn close(self) -> Result<()> {
         self.shelf.linger(None);
         self.shelf.sweep()?;
-        self.folder().draw_on_reserve(MANIFEST_BYTES_USUAL).and_then(|()| self.save())
+        self.folder().draw_on_reserve(MANIFEST_BYTES_USUAL).and_then(|_loan| self.save())
     }
 }
