@@ -3,7 +3,6 @@
 //! | Path | Holds |
 //! |---|---|
 //! | `ca.crt`, `ca.key` | The authority, unless one is given |
-//! | `given` | Nothing. It says that the server was last given its authority |
 //! | `former/` | During a rotation: the former CA's certificate, and the server's own from it |
 //! | `next/` | A new authority, from when it is whole until it has replaced the old |
 
@@ -23,7 +22,8 @@ use crate::Error;
 const PKI: &str = "pki";
 const FORMER: &str = "former";
 const NEXT: &str = "next";
-pub(crate) const GIVEN_FILE: &str = "pki/given";
+/// An empty file beside it, while the server is given its authority and so needs none there.
+pub(crate) const GIVEN_FILE: &str = "pki.given";
 /// Its keys and certificates, where those are there.
 pub(crate) const PKI_FILES: [&str; 5] =
     ["pki/ca.crt", "pki/ca.key", "pki/former/ca.crt", "pki/former/tls.crt", "pki/former/tls.key"];

@@ -35,6 +35,7 @@ pub fn migrate(data_dir: &Path, target: &SharedStore) -> Result<String, Error> {
     let scratch = data_dir.join("migration");
     let nowhere = || fleetdiag_store::Error::Invalid("say where to, with --store".into());
     let location = target.location(scratch.clone()).ok_or_else(nowhere)?;
+    check_keys(data_dir)?;
     let moving = PostgresStore::migrate(data_dir.into(), location, keys_to_register(data_dir)?);
     let outcome = Runtime::new().map_err(Error::internal)?.block_on(moving);
     // Then it may be another run's.

@@ -185,11 +185,13 @@ impl Inventory {
         let entity = &object.entity;
         let bytes = rmp_serde::to_vec(object).map_or(0, |encoded| encoded.len());
         let replaced = self.known(entity).map(|known| known.bytes);
-        if replaced.is_none() {
-            Limit::Objects.admit(self.objects.len())?;
-        }
-        if replaced < Some(bytes) {
-            Limit::ObjectSize.admit_bytes(self.object_bytes)?;
+        match replaced {
+            None => Limit::Objects
+                .admit(self.objects.len())
+                .and(Limit::ObjectSize.admit_bytes(self.object_bytes))?,
+            // Those that are known have as much again to change in.
+            Some(old) if old < bytes => Limit::ObjectSize.admit_bytes(self.object_bytes / 2)?,
+            Some(_) => {}
         }
         if *entity.kind() == Kind::NODE && !entity.is_unnamed() {
             self.node_mut(entity.name())?.note_object(object, record.time);

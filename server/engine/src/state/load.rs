@@ -27,30 +27,36 @@ impl Load {
         self.bytes += track.bytes();
     }
 
-    /// Refuses a sighting, or else counts its track if that `is_new`.
-    pub(super) fn admit(
-        &mut self,
-        witness: &Reporter,
-        subject: &Subject,
-        is_new: bool,
-    ) -> Result<(), Limit> {
-        let entity = subject.entity.as_ref();
-        let (troubles, evidence, reserve) = match witness {
-            Reporter::Import => return Ok(()),
+    /// Counts another track, if there is room for it.
+    pub(super) fn begin(&mut self, witness: &Reporter, subject: &Subject) -> Result<(), Limit> {
+        let is_in_a_namespace = subject.entity.as_ref().is_some_and(|it| it.namespace().is_some());
+        let (tracks, bytes) = match witness {
             // Of these there is one a rule at most.
-            Reporter::Node(own) if is_node_itself(subject, own.as_str()) => return Ok(()),
-            Reporter::Watcher if entity.is_some_and(|it| it.namespace().is_some()) => {
-                (Limit::WatcherTroubles, Limit::WatcherEvidence, 0)
+            Reporter::Node(own) if is_node_itself(subject, own.as_str()) => (0, 0),
+            Reporter::Watcher if !is_in_a_namespace => {
+                (self.tracks.saturating_sub(WATCHER_RESERVE), self.bytes / 2)
             }
-            Reporter::Watcher => (Limit::WatcherTroubles, Limit::WatcherEvidence, WATCHER_RESERVE),
-            _ => (Limit::AgentTroubles, Limit::AgentEvidence, 0),
+            _ => (self.tracks, self.bytes),
         };
-        evidence.admit_bytes(self.bytes)?;
-        if is_new {
-            troubles.admit(self.tracks.saturating_sub(reserve))?;
-            self.tracks += 1;
+        if let Some((troubles, evidence)) = limits_of(witness) {
+            troubles.admit(tracks).and(evidence.admit_bytes(bytes))?;
         }
+        self.tracks += 1;
         Ok(())
+    }
+
+    /// Whether its tracks are to grow no more.
+    pub(super) fn is_heavy(&self, witness: &Reporter) -> bool {
+        limits_of(witness).is_some_and(|(_, evidence)| evidence.admit_bytes(self.bytes).is_err())
+    }
+}
+
+/// On its tracks, and on their bytes.
+fn limits_of(witness: &Reporter) -> Option<(Limit, Limit)> {
+    match witness {
+        Reporter::Import => None,
+        Reporter::Watcher => Some((Limit::WatcherTroubles, Limit::WatcherEvidence)),
+        _ => Some((Limit::AgentTroubles, Limit::AgentEvidence)),
     }
 }
 

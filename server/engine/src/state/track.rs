@@ -15,6 +15,8 @@ use super::{Inventory, Presence};
 /// Sightings from one source that are this close are one span.
 const JOIN: SignedDuration = SignedDuration::from_secs(20);
 const SPANS_MAX: usize = 24;
+/// What a track may have however short memory is.
+const SPANS_MIN: usize = 4;
 const CLEARS_MAX: usize = 16;
 const PODS_MAX: usize = 16;
 /// How many of the latest sightings are recognised if they come again.
@@ -172,7 +174,14 @@ impl Track {
         self.spans.first()?.witness.as_ref()
     }
 
-    pub(super) fn add(&mut self, mut span: Span, fingerprint: u64, quiet: SignedDuration) {
+    /// One that may not grow still follows its fault, but keeps no more spans or pods than it has.
+    pub(super) fn add(
+        &mut self,
+        mut span: Span,
+        fingerprint: u64,
+        quiet: SignedDuration,
+        may_grow: bool,
+    ) {
         if span.nature == Nature::Occurrences {
             if self.fingerprints.contains(&fingerprint) {
                 return;
@@ -180,12 +189,17 @@ impl Track {
             self.fingerprints.truncate(FINGERPRINTS_MAX - 1);
             self.fingerprints.push_front(fingerprint);
         }
+        let mut spans_max = SPANS_MAX;
+        if !may_grow && !self.spans.is_empty() {
+            spans_max = self.spans.len().max(SPANS_MIN);
+            span.pods.retain(|pod| self.spans.iter().any(|known| known.pods.contains(pod)));
+        }
         while let Some(index) = self.spans.iter().position(|known| known.joins(&span)) {
             span.absorb(self.spans.remove(index));
         }
         self.spans.push(span);
         self.spans.sort_by_key(|span| (span.when, span.origin));
-        if self.spans.len() > SPANS_MAX {
+        if self.spans.len() > spans_max {
             self.make_room(quiet);
         }
         self.live_at = None;

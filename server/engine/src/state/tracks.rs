@@ -59,6 +59,7 @@ pub(crate) struct Tracks {
 
 impl Tracks {
     /// Adds a record's sightings. If the record is a state, they replace those of its last one.
+    /// Only those that would need a new track can be refused.
     pub(crate) fn add(
         &mut self,
         catalogue: &Catalogue,
@@ -70,7 +71,9 @@ impl Tracks {
         let (mut held, mut taken) = (BTreeSet::new(), Ok(()));
         for sighting in sightings {
             let Some(rule) = catalogue.rule(&sighting.subject.rule) else { continue };
-            if let Err(limit) = self.admit(&sighting.subject, witness) {
+            if !self.tracks.contains_key(&sighting.subject)
+                && let Err(limit) = self.begin(&sighting.subject, witness)
+            {
                 taken = Err(limit);
                 continue;
             }
@@ -84,7 +87,9 @@ impl Tracks {
                 span.narrow_if_sparse(rule.quiet());
             }
             let fingerprint = fingerprint(&span);
-            track.add(span, fingerprint, rule.quiet());
+            let is_heavy = |it: &Reporter| self.loads.get(it).is_some_and(|load| load.is_heavy(it));
+            let may_grow = !witness.is_some_and(is_heavy);
+            track.add(span, fingerprint, rule.quiet(), may_grow);
         }
         if let Some(holder) = holder {
             self.release_all_but(&holder, &held, record.time);
@@ -95,14 +100,10 @@ impl Tracks {
         taken
     }
 
-    /// Refuses a sighting that there is no room for, or else counts the track that it may begin.
-    fn admit(&mut self, subject: &Subject, witness: Option<&Reporter>) -> Result<(), Limit> {
-        let is_new = !self.tracks.contains_key(subject);
-        if is_new {
-            Limit::ClusterTroubles.admit(self.tracks.len())?;
-        }
-        let Some(witness) = witness else { return Ok(()) };
-        self.loads.entry(witness.clone()).or_default().admit(witness, subject, is_new)
+    /// Counts another track, if there is room for it.
+    fn begin(&mut self, subject: &Subject, witness: Option<&Reporter>) -> Result<(), Limit> {
+        Limit::ClusterTroubles.admit(self.tracks.len())?;
+        witness.map_or(Ok(()), |it| self.loads.entry(it.clone()).or_default().begin(it, subject))
     }
 
     /// Ends all that `holder` held.

@@ -98,21 +98,16 @@ fn a_refusal_ends_an_hour_after_its_last_record() {
 }
 
 #[test]
-fn pods_that_come_and_go_revise_an_incident_ever_more_slowly_but_a_new_node_at_once() {
+fn pods_that_come_and_go_revise_an_incident_ever_more_slowly_but_a_new_cause_at_once() {
     let mut stage = Stage::new();
-    let unaddressed = |node, pod| line(node, &format!(r#"{NO_ADDRESS} pod="shop/web-{pod}""#));
-    for pod in 0..900 {
-        stage.see(unaddressed("a", pod)).see(complaint(pod)).wait(1);
+    for pod in 0..600 {
+        stage.see(line("a", NO_ADDRESS));
+        stage.see(complaint(pod + 12)).see(complaint(pod + 6)).see(complaint(pod)).wait(1);
     }
     assert!((20..100).contains(&stage.revisions), "{}", stage.revisions);
-    for pod in 0..60 {
-        let before = stage.revisions;
-        stage.see(unaddressed("b", pod)).wait(1);
-        if stage.stories().iter().any(|story| story.contains('b')) {
-            return assert!(stage.revisions > before);
-        }
-    }
-    panic!("{:?}", stage.stories());
+    let before = stage.revisions;
+    stage.see(failing("a", "runtime.status", "down")).wait(15);
+    assert!(stage.revisions > before && stage.stories().concat().contains("runtime.down@a"));
 }
 
 #[test]
@@ -136,11 +131,11 @@ fn what_is_kept_of_an_agent_is_bounded_in_bytes() {
                 Some(at(stage.now) + fleetdiag_model::SignedDuration::from_millis(source));
             stage.see(record);
         }
-        if refusals(&stage.wait(1).engine).contains(&"node/a agent_evidence".to_owned()) {
-            return assert!(stage.engine.checkpoint().unwrap().len() < 80 << 20);
-        }
+        stage.wait(1);
     }
-    panic!("it was never refused");
+    assert!(stage.engine.checkpoint().unwrap().len() < 80 << 20);
+    assert_eq!(refusals(&stage.see(complaint(0)).engine), ["node/a name_length"]);
+    assert_eq!(refusals(&stage.see(complaint(4000)).engine)[0], "node/a agent_evidence");
 }
 
 #[test]
@@ -157,5 +152,7 @@ fn objects_are_bounded_in_bytes_and_can_still_be_deleted() {
     }
     let knows = |stage: &Stage| stage.engine.knows(&"pod/shop/web-256".parse().unwrap());
     assert!(refusals(&stage.engine) == ["watcher object_size"] && !knows(&stage));
+    stage.see(node("a", "Unknown", -100)).wait(1);
+    assert_eq!(stage.stories().len(), 1, "a known object may still grow");
     assert!(knows(stage.see(pod(0, true)).see(pod(256, false))));
 }

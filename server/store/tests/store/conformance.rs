@@ -52,7 +52,7 @@ suite! {
     incidents_are_told_as_they_were_known,
     an_incident_is_added_once_and_replaces_none,
     revisions_are_kept_with_the_time_they_were_known,
-    an_incident_keeps_the_revisions_that_stood_longest,
+    an_incident_keeps_revisions_from_all_of_its_life,
     merged_incidents_are_followed_and_not_listed,
     notes_follow_merges_and_go_with_their_incident,
     notes_are_bounded,
@@ -169,7 +169,7 @@ async fn revisions_are_kept_with_the_time_they_were_known(store: &dyn Store) {
     assert!(ids(store, IncidentFilter::default()).await.is_empty());
 }
 
-async fn an_incident_keeps_the_revisions_that_stood_longest(store: &dyn Store) {
+async fn an_incident_keeps_revisions_from_all_of_its_life(store: &dyn Store) {
     let titled = |id, title: String| edited(incident(id, 0, None), |it| it.title = title);
     // Every fiftieth stands for an hour.
     let known = |number: i64| number + (number + 49) / 50 * 3600;
@@ -181,6 +181,9 @@ async fn an_incident_keeps_the_revisions_that_stood_longest(store: &dyn Store) {
         let then = IncidentFilter::open().known_at(Some(at(known(number) + 1000)));
         assert_eq!(store.incidents(then).await.unwrap()[0].title, number.to_string());
     }
+    let kept = store.revisions("busy", 999).await.unwrap();
+    let numbers = Vec::from_iter(kept.iter().map(|it| it.incident.title.parse::<i64>().unwrap()));
+    assert!(numbers.windows(2).all(|pair| pair[0] - pair[1] <= 4), "{numbers:?}");
 
     for seed in 0..9 {
         revise(store, vec![titled("large", text(seed, 1 << 20))], DAY + seed as i64).await;

@@ -82,8 +82,10 @@ async fn incidents_yield_to_an_eighth_of_the_size_in_the_cluster_that_has_most()
     let (quiet, oldest) = ("quiet".parse().unwrap(), vec![incident("other", 0, Some(1))]);
     store.commit(&quiet, Progress::default(), oldest, at(1)).await.unwrap();
     let large = |id: &str, ended| edited(incident(id, 0, ended), |it| it.title = text(1, 1 << 20));
+    revise(&store, vec![incident("alias", 0, None)], 1).await;
     for second in 2..6 {
-        revise(&store, vec![large("open", None)], second).await;
+        let open = edited(large("open", None), |it| it.aliases = vec!["alias".into()]);
+        revise(&store, vec![open], second).await;
     }
     for second in 10..20 {
         revise(&store, vec![large(&second.to_string(), Some(second))], second).await;
@@ -92,6 +94,7 @@ async fn incidents_yield_to_an_eighth_of_the_size_in_the_cluster_that_has_most()
     assert_eq!((evicted().await, evicted().await), (4, 0));
 
     assert_eq!(store.revisions("open", 9).await.unwrap().len(), 2);
+    assert_eq!(store.incident("alias").await.unwrap().unwrap().id, "open");
     let mut left = ids(&store, IncidentFilter::all()).await;
     left.sort();
     assert_eq!(left, ["13", "14", "15", "16", "17", "18", "19", "open", "other"]);

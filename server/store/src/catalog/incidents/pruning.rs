@@ -32,7 +32,7 @@ pub(super) struct Kept {
 }
 
 impl Head {
-    /// Adds a revision. Those that stood for the shortest time make room, being the least missed.
+    /// Adds a revision. Those that leave the shortest gap make room, so the rest are spread over its life.
     pub(super) fn append(&mut self, revision: Vec<u8>, changes: &mut Changes) {
         let (number, bytes) = (self.revisions, revision.len() as u64);
         changes.put_frame(&self.revision_key(number), revision);
@@ -40,9 +40,9 @@ impl Head {
         self.revisions += 1;
 
         while self.kept.len() > REVISIONS_MAX || self.bytes() > REVISION_BYTES_MAX {
-            let stood = |at: &usize| self.kept[at + 1].known.duration_since(self.kept[*at].known);
-            let Some(briefest) = (1..self.kept.len() - 1).min_by_key(stood) else { break };
-            let dropped = self.kept.remove(briefest);
+            let gap = |at: &usize| self.kept[at + 1].known.duration_since(self.kept[at - 1].known);
+            let Some(spare) = (1..self.kept.len() - 1).min_by_key(gap) else { break };
+            let dropped = self.kept.remove(spare);
             changes.remove(&self.revision_key(dropped.number));
         }
     }
@@ -109,10 +109,15 @@ impl Incidents<'_> {
         let mut spare = BTreeMap::new();
         for head in self.0.values::<Head>(b"h") {
             let head = head?;
+            if head.cluster != *cluster {
+                continue;
+            }
             let is_abridged = head.kept.len() <= 2;
-            let is_needed = is_abridged && head.open && head.merged_into.is_none();
-            if head.cluster == *cluster && !is_needed {
-                spare.insert((is_abridged, head.has_notes, head.known, head.id.clone()), head);
+            // An alias holds captures of the incident that it has become.
+            let (is_open, has_notes) =
+                self.survivor(head.clone())?.map_or((false, false), |it| (it.open, it.has_notes));
+            if !(is_abridged && is_open) {
+                spare.insert((is_abridged, has_notes, head.known, head.id.clone()), head);
             }
             if spare.len() > PRUNED_AT_ONCE_MAX {
                 spare.pop_last();
