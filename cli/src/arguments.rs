@@ -169,6 +169,10 @@ pub(crate) struct Threshold {
 }
 
 impl Threshold {
+    pub(crate) fn is_set(&self) -> bool {
+        self.fail_on.is_some()
+    }
+
     /// The outcome of a command that found `incidents` and tried to print them. A closed pipe must
     /// not turn a failure into a success.
     pub(crate) fn judge(&self, incidents: &[Incident], printed: Result) -> Result {

@@ -70,6 +70,7 @@ pub(crate) struct Listed {
     /// There are more.
     pub(crate) truncated: bool,
     pub(crate) warnings: Vec<String>,
+    pub(crate) matches_nothing: bool,
 }
 
 pub(crate) struct Explanation {
@@ -183,11 +184,9 @@ impl Client {
         request: v1::ListIncidentsRequest,
     ) -> Result<Dated<Listed>> {
         let response = self.ask(self.query().list_incidents(request)).await?;
-        let (truncated, warnings) = (response.truncated, response.warnings);
-        dated!(
-            response,
-            Listed { incidents: decode("incidents", response.incidents)?, truncated, warnings }
-        )
+        let v1::ListIncidentsResponse { truncated, matches_nothing, .. } = response;
+        let (incidents, warnings) = (decode("incidents", response.incidents)?, response.warnings);
+        dated!(response, Listed { incidents, truncated, warnings, matches_nothing })
     }
 
     pub(crate) async fn incident(&self, id: String) -> Result<Dated<Incident>> {

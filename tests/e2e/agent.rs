@@ -25,11 +25,7 @@ fn fleet_with_a_host() -> Fleet {
 }
 
 fn start_agent(fleet: &Fleet) -> Running {
-    let agent = fleet.launch(&format!(
-        "fleetdiag-agent node --server {} --credentials lab/nodes/worker --state-dir state \
-         --host-root host --files-only --interval 1s --log-level debug",
-        fleet.address
-    ));
+    let agent = fleet.launch_node(&fleet.address, "worker", "--log-level debug");
     fleet.ask_until("node worker", |node| node["last_seen"].is_string());
     agent
 }

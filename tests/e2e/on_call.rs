@@ -109,12 +109,7 @@ fn metrics_tell_of_a_fault_and_of_an_agent_that_has_lost_its_server() {
     set_forwarding(&fleet, &fleet.enrol("lab", "a"), CheckState::Failing);
     fleet.enrol("lab", "b");
     fleet.write("host/var/log/kubelet.log", "");
-    let agent = fleet.launch(&format!(
-        "fleetdiag-agent node --server {} --credentials lab/nodes/b --state-dir state \
-         --host-root host --files-only --interval 1s {}",
-        fleet.address,
-        Metrics::FLAGS
-    ));
+    let agent = fleet.launch_node(&fleet.address, "b", Metrics::FLAGS);
     let (server, own) =
         (Metrics::named_in(|| fleet.server_log()), Metrics::named_in(|| agent.stderr()));
     let open =

@@ -63,6 +63,7 @@ async fn fail_on_is_met_only_by_an_open_incident_that_is_grave_enough() {
         ("--fail-on warning -o json", 1),
         ("--fail-on critical", 0),
         ("--fail-on info --all --cluster north", 0),
+        ("--fail-on info --cluster x*", 2),
     ] {
         let command = format!("fleetdiag incidents {flags}");
         assert_eq!(fleet.run(&command).status, Some(status), "{flags}");

@@ -59,11 +59,7 @@ fn counts_agree_with_the_raw_lines_that_a_real_agent_read() {
     };
     let raw: String = (0..3000).map(raw_line).collect();
     fleet.write("host/var/log/kubelet.log", &raw);
-    let _agent = fleet.launch(&format!(
-        "fleetdiag-agent node --server {} --credentials lab/nodes/worker --state-dir state \
-         --host-root host --files-only --interval 1s",
-        fleet.address
-    ));
+    let _agent = fleet.launch_node(&fleet.address, "worker", "");
     let count = |text| raw.lines().filter(|line| line.contains(text)).count();
     let kept = 3000 - count("all is well");
     fleet.ask_until("search . --group-by node", |all| all["coverage"]["lines"] == kept);

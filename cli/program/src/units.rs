@@ -27,8 +27,8 @@ pub fn parse_duration(text: &str) -> Result<SignedDuration, &'static str> {
         .ok_or("use a duration such as 90s, 15m, 2h or 30d")
 }
 
-/// Reads an age before `now`, or a time. One without an offset is in `zone`, whose abbreviation may
-/// follow it, unless `UTC` does.
+/// Reads an age before `now`, or a time. A time with no offset is in `zone`, or in UTC if it ends
+/// with `UTC`. It may also end with the zone's abbreviation, as the CLI prints it.
 pub fn time_from(text: &str, now: Timestamp, zone: TimeZone) -> Option<Timestamp> {
     let text = text.trim();
     if let Ok(age) = parse_duration(text) {

@@ -78,8 +78,13 @@ async fn list(client: &Client, options: ListOptions, output: Format) -> Result {
         until: encode(until),
         limit,
     };
-    let Dated { now, answer: Listed { incidents, truncated, warnings } } =
+    let Dated { now, answer: Listed { incidents, truncated, warnings, matches_nothing } } =
         client.incidents(request).await?;
+    if matches_nothing && threshold.is_set() {
+        return Err(Failure::bad_input(
+            "no cluster or node matches, so --fail-on has nothing to judge; see `fleetdiag nodes`",
+        ));
+    }
     warnings.iter().for_each(warn);
     if truncated {
         warn(format!(

@@ -48,7 +48,8 @@ pub(super) async fn list(
     let mut warnings = view.warnings();
     // No incident where nothing was looked at would pass for an all-clear.
     let is_filtered = scope.is_narrowed() || !request.cluster_glob.is_empty();
-    if incidents.is_empty() && is_filtered && scope.is_empty(now).await? {
+    let matches_nothing = incidents.is_empty() && is_filtered && scope.is_empty(now).await?;
+    if matches_nothing {
         scope.check_node_name(view).await?;
         warnings.push("no cluster or node matches, so nothing was looked at".to_owned());
     }
@@ -57,7 +58,13 @@ pub(super) async fn list(
     let truncated = is_cut || incidents.len() > limit;
     incidents.truncate(limit);
     let incidents = encode(similar::annotate(view, incidents).await?);
-    Ok(v1::ListIncidentsResponse { now: encode(now), incidents, truncated, warnings })
+    Ok(v1::ListIncidentsResponse {
+        now: encode(now),
+        incidents,
+        truncated,
+        warnings,
+        matches_nothing,
+    })
 }
 
 /// Refuses a glob that no cause matches. A query calls it only when it has found nothing, since an

@@ -61,6 +61,14 @@ impl Sandbox {
         self.ask(&format!("cluster add {cluster} --node {node} --out {cluster}"));
         Credentials::load(&self.path(&format!("{cluster}/nodes/{node}"))).unwrap()
     }
+
+    /// The agent of a node of `lab` that has been [enrolled](Self::enrol), on the folder `host`.
+    pub(crate) fn launch_node(&self, server: &ServerAddress, node: &str, flags: &str) -> Running {
+        self.launch(&format!(
+            "fleetdiag-agent node --server {server} --credentials lab/nodes/{node} \
+             --state-dir state --host-root host --files-only --interval 1s {flags}"
+        ))
+    }
 }
 
 fn serve(sandbox: &Sandbox, address: &str, flags: &str) -> Running {

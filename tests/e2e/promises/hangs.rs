@@ -18,11 +18,7 @@ fn a_hung_file_blinds_its_collector_and_delays_no_other() {
     fleet.write("host/var/log/kubelet.log", "");
     // Like a file on a hung mount, a pipe with no writer cannot even be opened.
     mknodat(CWD, fleet.path("host/proc/meminfo"), FileType::Fifo, Mode::RUSR, 0).unwrap();
-    let agent = fleet.launch(&format!(
-        "fleetdiag-agent node --server {} --credentials lab/nodes/worker --state-dir state \
-         --host-root host --files-only --interval 1s",
-        fleet.address
-    ));
+    let agent = fleet.launch_node(&fleet.address, "worker", "");
     let is_blind = |check: &Value| check["state"] == "blind" && check["name"] == "agent.collector";
     fleet.ask_until("node worker", |node| items(&node["checks"]).iter().any(is_blind));
 

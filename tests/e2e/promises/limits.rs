@@ -113,11 +113,7 @@ async fn a_real_agent_that_is_over_its_rate_says_so_and_loses_nothing() {
     assert_eq!(send(client, (1..=100).map(padded)).await.1.code(), Code::ResourceExhausted);
 
     staged.sandbox.write("host/var/log/kubelet.log", "failed to wait its turn\n");
-    let agent = staged.sandbox.launch(&format!(
-        "fleetdiag-agent node --server {} --credentials lab/nodes/a --state-dir state \
-         --host-root host --files-only --interval 1s",
-        staged.address
-    ));
+    let agent = staged.sandbox.launch_node(&staged.address, "a", "");
     block_in_place(|| eventually(|| agent.stderr(), |log| log.contains("128 KiB a second")));
     staged.pass(60);
     staged.ask_until("search turn", |found| found["coverage"]["matched"] == 1);
@@ -200,12 +196,7 @@ async fn an_agent_that_names_things_without_end_is_refused_them_and_loses_nothin
 
     // One that connects later is told too, and what it says of its node is still diagnosed.
     fleet.write("host/var/log/kubelet.log", "");
-    let agent = fleet.launch(&format!(
-        "fleetdiag-agent node --server {} --credentials lab/nodes/a --state-dir state \
-         --host-root host --files-only --interval 1s {}",
-        fleet.address,
-        Metrics::FLAGS
-    ));
+    let agent = fleet.launch_node(&fleet.address, "a", Metrics::FLAGS);
     eventually(|| agent.stderr(), |log| log.contains("limit of 5000 things in trouble"));
     Metrics::named_in(|| agent.stderr()).await_lines(&["agent_limits_reached 1"]);
     fleet.append("host/var/log/kubelet.log", STALL);

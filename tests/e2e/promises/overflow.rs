@@ -27,11 +27,7 @@ fn what_overflows_a_spool_is_counted_as_a_gap_and_samples_go_first() {
     fleet.enrol("lab", "worker");
     fleet.write("host/proc/uptime", "1 1\n");
     fleet.write(LOG, "");
-    let agent = fleet.launch(&format!(
-        "fleetdiag-agent node --server {} --credentials lab/nodes/worker --state-dir state \
-         --host-root host --files-only --interval 1s --spool-limit 1MiB",
-        fleet.address
-    ));
+    let agent = fleet.launch_node(&fleet.address, "worker", "--spool-limit 1MiB");
     fleet.ask_until("node worker", |node| node["last_seen"].is_string());
     fleet.kill_server();
     eventually(|| agent.stderr(), |log| log.contains("connection refused"));

@@ -32,11 +32,7 @@ fn an_agent_stays_within_its_memory_and_still_finds_the_line_that_matters() {
     let fleet = Fleet::start();
     fleet.enrol("lab", "worker");
     fleet.write(LOG, "");
-    let agent = fleet.launch(&format!(
-        "fleetdiag-agent node --server {} --credentials lab/nodes/worker --state-dir state \
-         --host-root host --files-only --interval 1s",
-        fleet.address
-    ));
+    let agent = fleet.launch_node(&fleet.address, "worker", "");
     fleet.ask_until("node worker", |node| node["last_seen"].is_string());
 
     let mut log = File::options().append(true).open(fleet.path(LOG)).unwrap();

@@ -25,8 +25,7 @@ const POINTERS: &str = "p";
 
 pub(super) struct Catalog {
     /// Locked for writing from a change until its sync, so that reads see only what is durable.
-    db: RwLock<Option<Db>>,
-    odometer: Mutex<Odometer>,
+    db: RwLock<Option<(Db, Odometer)>>,
     /// Held by whoever reads in order to write, and while a checkpoint file is in use.
     turn: Mutex<()>,
     folder: Arc<Folder>,
@@ -46,9 +45,9 @@ impl Catalog {
             folder::rename(&draft, &dir).map_err(|cause| Error::io(&dir, cause))?;
         }
         let db = Db::open(folder, &dir)?;
+        let odometer = Odometer::open(&db, &dir.with_extension("count"))?;
         Ok(Self {
-            odometer: Odometer::open(&db, &dir.with_extension("count"))?.into(),
-            db: RwLock::new(Some(db)),
+            db: RwLock::new(Some((db, odometer))),
             turn: Mutex::default(),
             folder: Arc::clone(folder),
             dir,
@@ -61,7 +60,7 @@ impl Catalog {
     fn with_db<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         let db = self.db.read().unwrap_or_else(PoisonError::into_inner);
         self.folder.check_sound()?;
-        read(db.as_ref().ok_or(Error::Closed)?)
+        read(&db.as_ref().ok_or(Error::Closed)?.0)
     }
 
     /// Does `edit` while nobody else makes a change.
@@ -120,8 +119,9 @@ impl Desk for Catalog {
 
     fn write(&self, changes: Changes) -> Result<()> {
         self.folder.require_free(self.free_bytes_min)?;
-        let db = self.db.write().unwrap_or_else(PoisonError::into_inner);
-        lock(&self.odometer).write(db.as_ref().ok_or(Error::Closed)?, changes)
+        let mut open = self.db.write().unwrap_or_else(PoisonError::into_inner);
+        let (db, odometer) = open.as_mut().ok_or(Error::Closed)?;
+        odometer.write(db, changes)
     }
 
     fn put_attachment(&self, name: &str, frame: &[u8]) -> Result<()> {
