@@ -127,8 +127,10 @@ impl Engine {
     /// Takes in one record. Incidents do not change until [`advance`](Self::advance).
     pub fn observe(&mut self, reporter: &Reporter, record: &Record) {
         // An archive has budgets of its own.
-        if let (refused @ Err(_), false) = (admit_names(record), *reporter == Reporter::Import) {
-            return self.saved.own.inventory.excess.note(Some(reporter), refused);
+        if *reporter != Reporter::Import
+            && let Err(limit) = admit_names(record)
+        {
+            return self.saved.own.inventory.excess.note(Some(reporter), Err(limit));
         }
         self.saved.planner.notice(&self.saved.own.inventory, reporter, record);
         self.saved.own.observe(&self.catalogue, reporter, record);

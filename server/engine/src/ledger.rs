@@ -205,7 +205,7 @@ impl Entry {
         waited >= RECOUNT
             || outline(changed) != outline(&self.incident)
             || sightings(changed) / 2 > sightings(&self.incident)
-            || (waited >= SLOWING * (self.revisions - PROMPT_REVISIONS)
+            || (waited >= SLOWING * self.revisions.saturating_sub(PROMPT_REVISIONS)
                 && (changed.state == IncidentState::Resolved || has_new_details()))
     }
 

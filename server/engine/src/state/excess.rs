@@ -39,7 +39,8 @@ impl Limit {
             Self::Objects => 400_000,
             Self::Checks => 256,
             Self::Peers | Self::AgentEvidence => 64,
-            Self::WatcherEvidence | Self::ObjectSize => 256,
+            Self::WatcherEvidence => 256,
+            Self::ObjectSize => 512,
             Self::NameLength => 1024,
         }
     }

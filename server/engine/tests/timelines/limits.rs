@@ -147,12 +147,12 @@ fn objects_are_bounded_in_bytes_and_can_still_be_deleted() {
             false => drop(it.annotations.insert("note".into(), huge.clone())),
         })
     };
-    for number in 0..257 {
+    for number in 0..513 {
         stage.see(pod(number, false));
     }
-    let knows = |stage: &Stage| stage.engine.knows(&"pod/shop/web-256".parse().unwrap());
+    let knows = |stage: &Stage| stage.engine.knows(&"pod/shop/web-512".parse().unwrap());
     assert!(refusals(&stage.engine) == ["watcher object_size"] && !knows(&stage));
     stage.see(node("a", "Unknown", -100)).wait(1);
     assert_eq!(stage.stories().len(), 1, "a known object may still grow");
-    assert!(knows(stage.see(pod(0, true)).see(pod(256, false))));
+    assert!(knows(stage.see(pod(0, true)).see(pod(512, false))));
 }
