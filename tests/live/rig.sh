@@ -56,6 +56,7 @@ container_proc() { rig exec "$1" ctr --namespace k8s.io tasks list | awk -v id="
 fleet_describe() {
   local id node
   show fleetdiag incidents --all
+  echo "Ids and ends before this case: $EARLIER; new since: $(case_incidents | jq -c 'map([.id, .ended])')"
   for id in $(case_incidents | jq -r '.[].id'); do show fleetdiag incident "$id" -o wide; done
   show fleetdiag nodes -o wide
   show fleetdiag net
