@@ -19,6 +19,9 @@ use crate::hash::stable_hash;
 /// How long an ended track is kept for late records to join.
 const TRACK_LIFE: SignedDuration = SignedDuration::from_mins(30);
 
+/// How long Kubernetes may keep an event, and so a watcher that begins may send it again.
+const EVENT_LIFE: SignedDuration = SignedDuration::from_hours(4);
+
 /// Something whose state lasts until its next record.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Holder {
@@ -52,6 +55,9 @@ pub(crate) struct Tracks {
     tracks: BTreeMap<Subject, Track>,
     held: BTreeMap<Holder, BTreeSet<Subject>>,
     recoveries: Recoveries,
+    /// Until when each subject's story has been told and let go. There are no more than of tracks.
+    #[serde(default)]
+    told: BTreeMap<Subject, Timestamp>,
     /// The tracks that each reporter has begun. They are counted afresh at each step.
     #[serde(default)]
     loads: BTreeMap<Reporter, Load>,
@@ -71,6 +77,9 @@ impl Tracks {
         let (mut held, mut taken) = (BTreeSet::new(), Ok(()));
         for sighting in sightings {
             let Some(rule) = catalogue.rule(&sighting.subject.rule) else { continue };
+            if self.is_retold(&sighting.subject, record) {
+                continue;
+            }
             if !self.tracks.contains_key(&sighting.subject)
                 && let Err(limit) = self.begin(&sighting.subject, witness)
             {
@@ -98,6 +107,12 @@ impl Tracks {
             }
         }
         taken
+    }
+
+    /// An event that comes again would make a poorer copy of its incident.
+    fn is_retold(&self, subject: &Subject, record: &Record) -> bool {
+        let told = self.told.get(subject).zip(record.time);
+        matches!(record.body, Body::Event(_)) && told.is_some_and(|(until, time)| time <= *until)
     }
 
     /// Counts another track, if there is room for it.
@@ -184,6 +199,10 @@ impl Tracks {
 
     /// Lets go of a subject's sightings up to `time`, whose story has been told.
     pub(crate) fn forget_until(&mut self, subject: &Subject, time: Timestamp) {
+        if self.told.len() < Limit::ClusterTroubles.most() {
+            let told = self.told.entry(subject.clone()).or_insert(time);
+            *told = time.max(*told);
+        }
         if self.tracks.get_mut(subject).is_some_and(|track| !track.forget_until(time)) {
             self.tracks.remove(subject);
         }
@@ -195,6 +214,7 @@ impl Tracks {
         self.tracks.retain(|subject, track| {
             track.live_at.as_ref().is_none_or(is_recent) || needed(subject)
         });
+        self.told.retain(|_, until| now.duration_since(*until) <= EVENT_LIFE);
         self.loads.clear();
         for track in self.tracks.values() {
             if let Some(witness) = track.first_witness() {

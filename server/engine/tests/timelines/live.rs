@@ -396,7 +396,7 @@ fn a_long_incident_is_revised_seldom_and_forgotten_once_it_is_over() {
     let before = stage.engine.checkpoint().unwrap().len();
     stage.repeat(&line("a", NO_CNI), 3600);
     assert!(stage.revisions < 25, "{} revisions", stage.revisions);
-    stage.wait(3600);
+    stage.wait(5 * 3600);
     assert_eq!(stage.stories(), ["(cni.config-missing@a)"]);
     assert!(stage.engine.checkpoint().unwrap().len() < before + 64);
 }
@@ -412,4 +412,19 @@ fn a_log_is_not_credited_with_another_s_lines_in_a_long_incident() {
     }
     let evidence = stage.wait(3600).only().root.evidence;
     assert_eq!((evidence[0].source.as_str(), evidence[0].count), ("journal", 120));
+}
+
+#[test]
+fn events_that_a_new_watcher_sends_again_do_not_retell_an_old_incident() {
+    let mut stage = Stage::new();
+    let mut complaint = event("pod/shop/web-1", 0, 5, NO_ADDRESS).on("a");
+    complaint.time = Some(at(60));
+    stage.wait(60).see(complaint.clone()).wait(1500);
+    let (told, revisions) = (stage.stories(), stage.revisions);
+    assert_eq!(told, ["(cni.ip-exhausted@a > pod.sandbox-failed)"]);
+
+    stage.see(complaint).wait(60);
+    assert_eq!((stage.stories(), stage.revisions), (told, revisions));
+    stage.see(event("pod/shop/web-1", 1560, 9, NO_ADDRESS).on("a")).wait(5);
+    assert_eq!(stage.stories().len(), 2);
 }
