@@ -108,10 +108,8 @@ impl Authority {
 
     /// With a damaged name it would still sign, but no holder of the true one would accept that.
     fn check_own_signature(&self) -> Result<(), CredentialsError> {
-        let is_sound = self.certificate.certificates()?.first().is_some_and(|der| {
-            x509_parser::parse_x509_certificate(der)
-                .is_ok_and(|(_, parsed)| parsed.verify_signature(None).is_ok())
-        });
+        let is_sound =
+            self.certificate.certificates()?.first().is_some_and(|own| self.has_signed(own));
         let damaged = || CredentialsError::Damaged(self.certificate.origin.clone());
         is_sound.then_some(()).ok_or_else(damaged)
     }

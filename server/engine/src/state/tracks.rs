@@ -111,8 +111,8 @@ impl Tracks {
 
     /// An event that comes again would make a poorer copy of its incident.
     fn is_retold(&self, subject: &Subject, record: &Record) -> bool {
-        let told = self.told.get(subject).zip(record.time);
-        matches!(record.body, Body::Event(_)) && told.is_some_and(|(until, time)| time <= *until)
+        matches!(record.body, Body::Event(_))
+            && self.told.get(subject).zip(record.time).is_some_and(|(until, time)| time <= *until)
     }
 
     /// Counts another track, if there is room for it.

@@ -44,6 +44,10 @@ fn list(tree: &dyn Tree, cluster: &ClusterName, id: &str) -> Result<Vec<Capture>
     Ok(tree.get(&key(ALL, cluster, id))?.unwrap_or_default())
 }
 
+fn all_lists(tree: &dyn Tree) -> Result<Vec<Vec<Capture>>> {
+    tree.values(ALL.as_bytes()).collect()
+}
+
 pub(crate) fn put(
     desk: &impl Desk,
     capture: Capture,
@@ -120,7 +124,7 @@ pub(crate) fn unsettled(tree: &dyn Tree) -> Result<Vec<Capture>> {
 
 /// The names of the attachments that the lists speak of.
 pub(crate) fn attachment_names(tree: &dyn Tree) -> Result<Vec<String>> {
-    let lists: Vec<Vec<Capture>> = tree.values(ALL.as_bytes()).collect::<Result<_>>()?;
+    let lists = all_lists(tree)?;
     let names = lists.iter().flat_map(|list| list.iter().enumerate()).flat_map(|(place, it)| {
         let kinds = [(RECORDING, it.state == CaptureState::Taken), (SAMPLES, it.samples > 0)];
         let held = kinds.into_iter().filter(|(_, is_held)| *is_held);
@@ -164,7 +168,7 @@ fn delete_attachments(desk: &impl Desk, capture: &Capture, place: usize) -> Resu
 }
 
 fn forget(desk: &impl Desk) -> Result<()> {
-    let mut lists: Vec<Vec<Capture>> = desk.read(|tree| tree.values(ALL.as_bytes()).collect())?;
+    let mut lists = desk.read(all_lists)?;
     lists.retain(|list| !list.is_empty());
     let incidents = lists.iter().map(|list| (&list[0].cluster, list[0].incident.as_str()));
     let are_known = desk.read(|tree| Incidents(tree).have(incidents))?;
@@ -186,7 +190,7 @@ fn evict(desk: &impl Desk, mut excess: u64) -> Result<usize> {
     if excess == 0 {
         return Ok(0);
     }
-    let lists: Vec<Vec<Capture>> = desk.read(|tree| tree.values(ALL.as_bytes()).collect())?;
+    let lists = desk.read(all_lists)?;
     let mut held: Vec<_> = lists.iter().flat_map(|list| list.iter().enumerate()).collect();
     held.retain(|(_, it)| !matches!(it.state, CaptureState::Pending | CaptureState::Evicted));
     held.retain(|(_, it)| it.state == CaptureState::Taken || it.samples > 0);
