@@ -251,15 +251,19 @@ async fn the_oldest_objects_yield_to_the_size_limit_and_none_is_left_behind() {
     let options = Options::default().with_retention_bytes(64 << 20);
     let store = PostgresStore::open(site.location(), options).await.unwrap();
     store.renew().await.unwrap();
-    // The first is large enough to be uploaded in parts.
-    for (sequence, mebibytes) in [(1, 40), (2, 20), (3, 20)] {
-        append_all(&store, [bulky(sequence, sequence as i64, mebibytes << 20)]).await;
-        store.renew().await.unwrap();
+    // The first is large enough to be uploaded in parts. One entry of that size would take an
+    // unoptimised build longer than the database lets a transaction wait.
+    for partition in [1..=5, 6..=8, 9..=10] {
+        for sequence in partition {
+            append_all(&store, [bulky(sequence, sequence as i64, 8_000_000)]).await;
+            store.renew().await.unwrap();
+        }
         seal_all(&store).await;
     }
-    assert_eq!(sequences(&read_all(&store, Limit::default()).await), [1, 2, 3]);
-    assert_eq!(store.enforce_retention(at(9)).await.unwrap().partitions_evicted, 1);
-    assert_eq!(sequences(&read_all(&store, Limit::default()).await), [2, 3]);
+    assert_eq!(site.sql("SELECT count(*) FROM partitions WHERE bytes > 32 << 20"), "1");
+    assert_eq!(sequences(&read_all(&store, Limit::default()).await), Vec::from_iter(1..=10));
+    assert_eq!(store.enforce_retention(at(20)).await.unwrap().partitions_evicted, 1);
+    assert_eq!(sequences(&read_all(&store, Limit::default()).await), Vec::from_iter(6..=10));
     let end = store.read(&lab(), Position::START, Limit::entries(1)).await.unwrap().next;
 
     assert_eq!(store.enforce_retention(at(365 * DAY)).await.unwrap().partitions_expired, 2);
@@ -267,8 +271,8 @@ async fn the_oldest_objects_yield_to_the_size_limit_and_none_is_left_behind() {
     site.sql("UPDATE garbage SET due = now()");
     store.enforce_retention(at(365 * DAY)).await.unwrap();
     assert_eq!(site.stored_objects(), 0);
-    append_all(&store, [entry("a", 4, 365 * DAY)]).await;
-    assert_eq!(sequences(&store.read(&lab(), end, Limit::default()).await.unwrap().entries), [4]);
+    append_all(&store, [entry("a", 11, 365 * DAY)]).await;
+    assert_eq!(sequences(&store.read(&lab(), end, Limit::default()).await.unwrap().entries), [11]);
 }
 
 #[tokio::test]
