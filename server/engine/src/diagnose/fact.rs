@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fleetdiag_model::{Entity, Kind, SignedDuration};
+use fleetdiag_model::{Entity, Kind, SignedDuration, Timestamp};
 
 use super::Scene;
 use super::conditions::{apply_conditions, is_left_to_check};
@@ -43,6 +43,12 @@ impl<'a> Fact<'a> {
 
     pub(super) fn is_open(&self) -> bool {
         self.sufficient().any(|part| part.episode.is_open)
+    }
+
+    /// Whether it is open, or closed only after `time`.
+    pub(super) fn outlasts(&self, time: Timestamp) -> bool {
+        let lasted = |episode: &Episode<'_>| episode.closed.is_some_and(|closed| time < closed);
+        self.sufficient().any(|part| part.episode.is_open || lasted(&part.episode))
     }
 
     pub(super) fn is_cleared(&self) -> bool {

@@ -46,7 +46,8 @@ fn belong_together(earlier: &Fact<'_>, later: &Fact<'_>) -> bool {
     let is_same_place = earlier.entity == later.entity || earlier.cause.group_by != Grouping::Cause;
     let gap_max = if is_same_place { RELAPSE } else { SignedDuration::ZERO };
     match earlier.when.zip(later.when) {
-        Some((one, other)) => earlier.is_open() || one.gap(other) <= gap_max,
+        // What was shown as one must not come apart, and page again, when its first part ends.
+        Some((one, other)) => earlier.outlasts(other.first) || one.gap(other) <= gap_max,
         None => earlier.is_open() == later.is_open(),
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Episode<'a> {
     /// The last time that a record showed it.
     pub(crate) last_sighted: Option<Timestamp>,
     pub(crate) is_open: bool,
+    /// When a live engine stopped taking it to go on, which may be long after its last sighting.
+    pub(crate) closed: Option<Timestamp>,
     /// Something showed that it ended; it did not just go quiet.
     pub(crate) is_cleared: bool,
     /// It may have begun before anybody was looking.
@@ -92,10 +94,14 @@ impl Cutter<'_> {
         let has_ended = |span: &&Span| {
             span.nature == Nature::Released || self.cleared_at(track, span).is_some()
         };
+        let is_open = live().next().is_some();
+        let has_closed = !is_open && self.inventory.snapshot().is_none();
+        let closings = spans.iter().filter_map(|span| self.closed_at(track, span));
         Episode {
             when: spans.iter().filter_map(|span| self.extent(track, span)).reduce(Interval::hull),
             last_sighted,
-            is_open: live().next().is_some(),
+            is_open,
+            closed: has_closed.then(|| closings.max()).flatten(),
             is_cleared: spans.iter().all(has_ended),
             is_held: live().any(|span| span.nature == Nature::Held),
             may_be_older: spans.first().is_some_and(is_older),
@@ -111,6 +117,12 @@ impl Cutter<'_> {
         let logged = self.recoveries.iter().find(|mark| !is_final_word && mark.is_after(span.end));
         let logged = logged.map(|mark| mark.time.unwrap_or(after));
         logged.into_iter().chain(track.clears().range(after..).next().copied()).min()
+    }
+
+    /// Whichever came first, a sign of recovery or the end of its quiet time.
+    fn closed_at(&self, track: &Track, span: &Span) -> Option<Timestamp> {
+        let faded = span.fades_at(self.quiet, self.inventory);
+        self.cleared_at(track, span).into_iter().chain(faded).min()
     }
 
     /// Whether the span's fault is taken to go on at `time`.

@@ -357,6 +357,27 @@ fn an_unknown_fault_has_suspects_that_began_with_it_and_are_rare_elsewhere() {
 }
 
 #[test]
+fn a_fault_that_wanders_over_nodes_stays_one_incident_as_each_goes_quiet() {
+    let mut stage = Stage::new();
+    let lockup = |node| line(node, "watchdog: BUG: soft lockup - CPU#3 stuck for 23s!");
+    stage.see(lockup("a")).wait(120).see(lockup("b")).wait(5);
+    assert_eq!(stage.stories(), ["kernel.soft-lockup@a+b"]);
+    assert_eq!(stage.wait(200).stories(), ["kernel.soft-lockup@a+b"]);
+    assert_eq!(stage.wait(120).stories(), ["(kernel.soft-lockup@a+b)"]);
+
+    stage.see(lockup("c")).wait(5);
+    assert_eq!(stage.stories(), ["(kernel.soft-lockup@a+b)", "kernel.soft-lockup@c"]);
+}
+
+#[test]
+fn a_node_that_recovers_stays_in_the_incident_that_another_joined_meanwhile() {
+    let mut stage = Stage::new();
+    stage.repeat(&line("a", NO_CNI), 120).wait(20).repeat(&line("b", NO_CNI), 120);
+    stage.see(ok("a", "cni.config")).repeat(&line("b", NO_CNI), 600);
+    assert_eq!(stage.stories(), ["cni.config-missing@a+b"]);
+}
+
+#[test]
 fn only_changes_on_the_nodes_at_fault_are_shown() {
     let mut stage = Stage::new();
     for node in ["a", "b"] {
