@@ -214,7 +214,7 @@ fn a_new_receiver_hears_what_fires_and_a_removed_cluster_s_alert_ends_for_good()
     right.await_posts(3);
     await_route(&fleet, "hook", 1, 0);
     assert_eq!(statuses(&right), ["firing", "resolved", "firing"]);
-    assert_eq!(right.posts()[1].body["ending"], "cluster_removed");
+    assert_eq!(right.posts()[1].body["ending"], "cluster-removed");
 }
 
 #[test]

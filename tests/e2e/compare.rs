@@ -180,8 +180,8 @@ async fn what_the_affected_clusters_share_is_found_by_incident_cause_and_regex()
         is_overlay(&fleet.ask(&format!("compare {subject}"))["shared"]);
     }
     assert!(shown(&fleet, &format!("compare {id}")).contains("nothing was heard from 1 of"));
-    assert_eq!(fleet.ask("compare --regex no.such.line")["verdict"], "none_affected");
-    assert_eq!(fleet.ask("compare --cause kernel.* --cluster c?0")["verdict"], "too_few");
+    assert_eq!(fleet.ask("compare --regex no.such.line")["verdict"], "none-affected");
+    assert_eq!(fleet.ask("compare --cause kernel.* --cluster c?0")["verdict"], "too-few");
     assert!(shown(&fleet, "compare --cause kernel.* --cluster c?0").contains("Too few to tell"));
     assert!(shown(&fleet, "compare --regex soft(lockup").contains('^'));
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Page, Table, Text, fields, words};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum Verdict {
     Found,
     Nothing,

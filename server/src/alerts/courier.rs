@@ -301,7 +301,7 @@ mod tests {
         let endings = [
             json!("resolved"),
             json!({"merged": "two"}),
-            json!("cluster_removed"),
+            json!("cluster-removed"),
             json!("withdrawn"),
         ];
         for state in [json!("firing"), json!("silenced")].into_iter().chain(endings.map(ended)) {

@@ -44,7 +44,7 @@ pub(super) enum State {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "kebab-case")]
 pub(super) enum Ending {
     Resolved,
     /// Into the incident of this id, which has an alert of its own.
