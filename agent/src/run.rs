@@ -129,9 +129,12 @@ pub async fn run_node(
 
     let (speaker, name) =
         Speaker::of_node(&delivery, host.node_name, host.service_account_token_file, &root).await?;
+    let mut terms = vec![speaker.identity.to_uri()];
+    terms.extend(host.logs.flags());
+    terms.extend(host.node.restricted.then(|| "--restricted".to_owned()));
     let setting = capture::Setting {
         state_dir: delivery.state_dir.clone(),
-        terms: format!("{} {:?} {}", speaker.identity.to_uri(), host.logs, host.node.restricted),
+        terms: terms.join(" "),
         camera: Camera::new(name.as_str(), root.clone(), host.node.clone()),
     };
     delivery::run(delivery, speaker, stop, |sources| {

@@ -32,6 +32,21 @@ pub struct LogOptions {
 }
 
 impl LogOptions {
+    /// The flags that give these options. They are stored with a frozen recording, so a new option
+    /// must add nothing at its default.
+    pub(crate) fn flags(&self) -> Vec<String> {
+        let Self { files, namespaces, excluded_namespaces, no_hosted_logs } = self;
+        let lists = [
+            ("--log-file", files),
+            ("--log-namespace", namespaces),
+            ("--log-exclude-namespace", excluded_namespaces),
+        ];
+        let valued = lists
+            .into_iter()
+            .flat_map(|(flag, values)| values.iter().map(move |value| format!("{flag}={value}")));
+        valued.chain(no_hosted_logs.then(|| "--no-hosted-logs".to_owned())).collect()
+    }
+
     pub(super) fn follows(&self, namespace: &str) -> bool {
         (is_platform_namespace(namespace) || is_in(&self.namespaces, namespace))
             && !is_in(&self.excluded_namespaces, namespace)
@@ -79,6 +94,15 @@ mod tests {
     fn no_flags_are_the_default_and_a_relative_path_is_refused() {
         assert_eq!(parse("").unwrap(), LogOptions::default());
         assert!(parse("--log-file app.log").unwrap_err().to_string().contains("whole path"));
+    }
+
+    #[test]
+    fn options_give_back_their_flags() {
+        let all = "--log-file=/a --log-file=/b --log-namespace=shop \
+                   --log-exclude-namespace=kube-* --no-hosted-logs";
+        for flags in ["", all] {
+            assert_eq!(parse(flags).unwrap().flags().join(" "), flags);
+        }
     }
 
     #[test]

@@ -47,9 +47,11 @@ impl Staged {
         }
     }
 
+    /// With the sandbox's `fleet.yaml`, if it has one.
     pub(crate) async fn serve(&mut self) {
         let mut config = Config::new(self.sandbox.path("data"), ([127, 0, 0, 1], 0).into());
         config.shared = self.shared.clone();
+        config.file = Some(self.sandbox.path("fleet.yaml")).filter(|file| file.exists());
         let time = Arc::clone(&self.time);
         config.clock = Clock::new(move || *time.lock().unwrap());
         let (server, stop) = (Server::open(config).await.unwrap(), CancellationToken::new());

@@ -40,6 +40,8 @@ fn pack(sandbox: &Sandbox, folder: &str, archive: &Path) {
 }
 
 async fn serve(sandbox: Sandbox, database: Option<&Database>) -> Staged {
+    // The clock stands still, so only an alert that was stored can be firing.
+    story::route_alerts(&sandbox, "1h");
     let mut staged = Staged::idle(sandbox, story::end());
     staged.shared = database.map(Database::store).unwrap_or_default();
     staged.serve().await;
@@ -49,6 +51,12 @@ async fn serve(sandbox: Sandbox, database: Option<&Database>) -> Staged {
 fn start_agent(sandbox: &Sandbox, server: &impl std::fmt::Display) -> Running {
     let flags = "--credentials lab/nodes/a --state-dir agent/state --host-root agent/host --files-only --interval 1s";
     sandbox.launch(&format!("fleetdiag-agent node --server {server} {flags}"))
+}
+
+/// The one node of the cluster `rack`, which enrols by a token.
+fn start_host(staged: &Staged) -> Running {
+    let flags = "--token-file agent/token --node-name c --state-dir agent/enrolled --host-root agent/rack --files-only";
+    staged.sandbox.launch(&format!("fleetdiag-agent node --server {} {flags}", staged.address))
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -90,12 +98,29 @@ fn every_spool_is_delivered_whole() {
         unpack(&version.join("spool.tar.zst"), &fleet);
         fleet.write("agent/host/proc/sys/kernel/random/boot_id", "a-later-boot");
         fleet.enrol("lab", "a");
-        let _agent = start_agent(&fleet, &fleet.address);
+        let frozen = fs::read_dir(fleet.path("agent/state/frozen")).unwrap().next();
+        let agent = start_agent(&fleet, &fleet.address);
         fleet.ask_until(r"search failed\sto", |found| column(&found["matches"], "text") == SPOOLED);
         fleet.append("agent/host/var/log/crio.log", "gave up with an error later");
         let found =
             fleet.ask_until(r"search gave\sup", |it| it.to_string().contains("error later"));
         assert_eq!(found["coverage"]["matched"], 2, "its place in a log was lost: {found}");
+        agent.stop();
+        assert!(frozen.unwrap().unwrap().path().exists(), "its frozen recording was thrown away");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_enrolled_agent_carries_on_without_its_token() {
+    for version in versions() {
+        let sandbox = Sandbox::new();
+        unpack(&version.join("data.tar.zst"), &sandbox);
+        unpack(&version.join("spool.tar.zst"), &sandbox);
+        let staged = serve(sandbox, None).await;
+        staged.ask("cluster add rack --rotate");
+        staged.sandbox.append("agent/rack/var/log/kubelet.log", "failed to be forgotten");
+        let _host = start_host(&staged);
+        staged.ask_until(r"search be\sforgotten", |found| found["coverage"]["matched"] == 1);
     }
 }
 
@@ -135,6 +160,12 @@ async fn write_fixtures() {
         Path::new(FIXTURES).join(std::env::var("FLEETDIAG_RELEASE").expect("name the folder"));
     fs::create_dir(&version).expect("a fixture is never written again");
     let mut staged = story::tell().await;
+    let added = staged.ask("cluster add rack");
+    staged.sandbox.write("agent/token", added["tokens"]["host"].as_str().unwrap());
+    staged.sandbox.write("agent/rack/var/log/kubelet.log", "");
+    let host = start_host(&staged);
+    staged.ask_until("nodes --cluster rack", |it| it["nodes"][0]["last_seen"].is_string());
+    host.stop();
     story::check(&staged);
     staged.ask("backup backup.tar.zst");
     staged.stop().await;

@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::harness::{
-    STALL, STALL_CAUSE, Staged, column, eventually, heartbeats_after, items, line,
+    Inbox, STALL, STALL_CAUSE, Sandbox, Staged, column, eventually, heartbeats_after, items, line,
 };
 
 const DAY: i64 = 24 * 3600;
@@ -92,6 +92,7 @@ pub(super) async fn tell() -> Staged {
     resume_after(&mut staged, 3, &["1"]).await;
     work(&staged, "fourth").await;
     staged.stop().await;
+    let pager = route_alerts(&staged.sandbox, "0s");
     resume_after(&mut staged, 2, &["0", "1"]).await;
     work(&staged, "last").await;
     let failing = Check::new("net.forwarding", CheckState::Failing, "ip_forward is 0");
@@ -100,7 +101,19 @@ pub(super) async fn tell() -> Staged {
         staged.pass(20);
     }
     id_of(&staged, OPEN_CAUSE);
+    pager.await_posts(1);
     staged
+}
+
+/// Gives the next server one route.
+pub(super) fn route_alerts(sandbox: &Sandbox, wait: &str) -> Inbox {
+    let pager = Inbox::open(None);
+    let route = format!(
+        "name: pager, clusters: [lab], type: webhook, url: 'http://{}', wait: {wait}",
+        pager.address
+    );
+    sandbox.write("fleet.yaml", format!("alerts: [{{{route}}}]"));
+    pager
 }
 
 async fn put_signing_keys(staged: &Staged) {
@@ -146,7 +159,8 @@ pub(super) fn check(staged: &Staged) {
         (&status["warnings"], &status["clusters"][0]["nodes"]),
         (&Value::Array(Vec::new()), &2.into())
     );
-    assert_eq!(column(&staged.ask("incidents")["incidents"], "id"), [open.as_str()]);
+    assert_eq!(column(&staged.ask("incidents --cluster lab")["incidents"], "id"), [open.as_str()]);
+    staged.ask_until("alerts", |answer| answer["routes"][0]["firing"] == 1);
     says("nodes", &open);
     says("cluster list", "prod");
     says("user list", "oncall");
