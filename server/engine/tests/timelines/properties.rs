@@ -1,12 +1,14 @@
 //! What must not change the answer.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fleetdiag_engine::{Engine, Snapshot};
-use fleetdiag_model::{Body, Incident, Record};
+use fleetdiag_model::{Body, Entity, Incident, Record};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
 
 use crate::stage::*;
 
@@ -107,5 +109,42 @@ proptest! {
             noisy.insert(place.index(noisy.len()), record);
         }
         prop_assert_eq!(answers(&history), answers(&noisy));
+    }
+}
+
+/// Each incident's id, with its root's cause and entities.
+fn roots(stage: &Stage) -> BTreeMap<String, (String, BTreeSet<Entity>)> {
+    let root = |Incident { id, root, .. }: &Incident| {
+        (id.clone(), (root.cause.clone(), root.entities.iter().cloned().collect()))
+    };
+    stage.incidents().into_iter().map(root).collect()
+}
+
+proptest! {
+    // Each case is played second by second, so there are few, and always the same.
+    #![proptest_config(ProptestConfig {
+        cases: 24,
+        max_shrink_iters: 50,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    /// Else whoever is on call would be paged again for a part of what they have seen.
+    #[test]
+    fn time_alone_takes_no_root_out_of_its_incident(history in history()) {
+        let mut stage = Stage::new();
+        for record in history {
+            let pause = record.time.unwrap().duration_since(at(stage.now)).as_secs();
+            stage.wait(pause).see(record);
+        }
+        let before = roots(stage.wait(1));
+        let mut new = roots(stage.wait(700));
+        new.retain(|id, _| !before.contains_key(id));
+        for (id, (cause, entities)) in &before {
+            for (other_cause, others) in new.values() {
+                prop_assert!(other_cause != cause || entities.is_disjoint(others), "{id} came apart");
+            }
+        }
     }
 }
