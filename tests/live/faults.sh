@@ -10,10 +10,12 @@ declare -A EFFECTS=(
   [kubelet.down]=node.not-ready
 )
 
-# A node sees these for itself, so they must be found sooner.
+# A node sees these for itself, so they must be found sooner. The short form shares its machine with a build.
 seconds_allowed() {
+  local soon=30
+  if $FULL; then soon=15; fi
   case $1 in
-    cni.* | ovs.* | runtime.down | kubelet.down | net.link-flapping | net.forwarding-disabled | node.disk-full) echo 15 ;;
+    cni.* | ovs.* | runtime.down | kubelet.down | net.link-flapping | net.forwarding-disabled | node.disk-full) echo "$soon" ;;
     *) echo 60 ;;
   esac
 }

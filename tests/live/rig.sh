@@ -19,6 +19,8 @@ rig_claim() {
   rig install
   exec 9<"$KUBE_RIG_HOME"
   flock --nonblock 9 || bad_usage "another run uses $KUBE_RIG_HOME: wait, or set LIVE_CLUSTER_HOME"
+  (($(df --output=pcent "$KUBE_RIG_HOME" | tr -dc 0-9) <= 90)) ||
+    bad_usage "the disk of $KUBE_RIG_HOME is over 90% full, and every node would report that as its own"
 }
 
 cluster_up() {

@@ -12,7 +12,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 
 use crate::data::{Agents, Host, ROUND, exposition};
-use crate::lab::{Lab, free_address, wait_for};
+use crate::lab::{Lab, wait_for};
 use crate::row::Row;
 
 const NODES_A_CLUSTER: usize = 50;
@@ -33,14 +33,14 @@ pub(crate) fn run(lab: &Lab) -> Result<()> {
     }
     let (server, address) = lab.serve("")?;
     let programs = [
-        lab.launch(&format!(
-            "prometheus --config.file=Prometheus.json --storage.tsdb.path=prometheus --web.listen-address={}",
-            free_address()?
-        ))?,
-        lab.launch(&format!(
-            "victoria-metrics -promscrape.config=VictoriaMetrics.json -storageDataPath=victoria -httpListenAddr={}",
-            free_address()?
-        ))?,
+        lab.launch(
+            "prometheus --config.file=Prometheus.json --storage.tsdb.path=prometheus \
+             --web.listen-address=127.0.0.1:0",
+        )?,
+        lab.launch(
+            "victoria-metrics -promscrape.config=VictoriaMetrics.json -storageDataPath=victoria \
+             -httpListenAddr=127.0.0.1:0",
+        )?,
         server,
     ];
     let sizes = Vec::from_iter(
