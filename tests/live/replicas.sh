@@ -41,7 +41,8 @@ case_replicas() {
   server_kubectl rollout status deployment/fleetdiag-server --timeout=180s >/dev/null
   feed_check
 
-  rig fault cni.config-missing node1
-  expect_open cni.config-missing node1 60
-  see_through cni.config-missing node1 "cni.config-missing, with three replicas"
+  # No other case stops this node's runtime, so there is no incident to reopen.
+  rig fault runtime.down node1
+  expect_open runtime.down node1 60
+  see_through runtime.down node1 "runtime.down, with three replicas"
 }
